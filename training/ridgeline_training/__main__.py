@@ -7,22 +7,24 @@ import subprocess
 from pathlib import Path
 
 from .calibrate import calibrate
+from .descriptors import train_descriptors
+from .encounters import finger_encounters
 from .flows import finger_flows
 from .front_end import train_front_end
 from .labels import load_labels
 from .manifest import Print, read_manifest
 from .patches import train_patches
 from .pose import train_pose
-from .scorer import Scorer
+from .scorer import PROGRAMS, Scorer
 from .teacher import label
 from .trials import make_trials
 
 log = logging.getLogger(__name__)
 
-PROGRAMS = Path(__file__).resolve().parents[2] / "target/release"
-LABELLED_A_FINGER = 3
-STEPS = {"front_end": 12000, "pose": 2500, "patches": 3000}
-TRIALS = 1000
+LABELLED_A_FINGER = 4
+STEPS = {"front_end": 30000, "pose": 4000, "patches": 7000, "descriptors": 8000}
+LIFTS = 9000
+TRIALS = 1500
 
 
 def _arguments() -> argparse.Namespace:
@@ -62,6 +64,8 @@ def main() -> None:
     synthetic = finger_flows(_synthetic(work, 1000, 200), work, synthetic=True)
     train_pose(real, synthetic, work, steps["pose"])
     train_patches(real, synthetic, work, steps["patches"])
+    lifts = round(LIFTS * arguments.effort)
+    train_descriptors(finger_encounters(training, work, lifts), work, steps["descriptors"])
     trials = make_trials(prints, _synthetic(work, 2000, 100), work, TRIALS)
     calibrate(Scorer(PROGRAMS / "ridgeline-scorer", work / "models", work, trials))
     log.info("done: enrol a new gallery with --models %s", work / "models")

@@ -4,6 +4,7 @@ Patch weights and the judge learn from the probes of training fingers. Curves, f
 from the probes of held-out fingers.
 """
 
+import itertools
 import json
 import logging
 from dataclasses import asdict
@@ -14,28 +15,34 @@ import scipy.stats
 import torch
 
 from .curves import Curve, fit_curve
-from .iq import IqNetwork, export_iq, margin, train_iq
+from .iq import FEATURES, IqNetwork, export_iq, fit_margin, train_iq
 from .judge import fit_judge
-from .scorer import EVIDENCE_FEATURES, IQ_FEATURES, PATCHES, Scorer
+from .scorer import PATCHES, Scorer
 
 log = logging.getLogger(__name__)
 
-PIPELINE = 1
+PIPELINE = 2
 WEIGHT_MARGIN = 0.1
-HARD_IMPOSTORS = 16
-RANDOM_IMPOSTORS = (24, 96)
-NO_PAIRS = np.zeros((0, 2), int)
+HASH_FUNCTIONS = 32
+# A key that more than this share of all minutiae have casts no vote.
+HOT_SHARE = 1 / 500
+HARD_IMPOSTORS = 24
+RANDOM_IMPOSTORS = (16, 64)
+# A mate below this index score is outscored by a quarter of the gallery, so no shortlist holds it.
+WITHIN_REACH_BITS = 2
+# The share of the hardest impostors that the re-ranker's first stage dismisses.
+DISMISSED = 0.9
 
 
 def write_starting_point(models: Path) -> dict[str, object]:
     """Neutral values, with which the scorer can run before anything is fitted."""
-    export_iq(IqNetwork(torch.eye(IQ_FEATURES)), models)
+    export_iq(IqNetwork(torch.eye(FEATURES)), models)
     line = asdict(Curve([(0, 0), (1, 1)], 0))
     calibration: dict[str, object] = {
         "pipeline": PIPELINE,
         "patch_weights": {"weights": [1 / PATCHES] * PATCHES},
         "patch_share": 0.5,
-        "judge": {"linear": [0] * EVIDENCE_FEATURES, "bias": 0, "units": []},
+        "judge": {"linear": [], "bias": 0, "units": []},
         "iq_margin": 0,
     } | dict.fromkeys(("patch", "mcc", "fused", "reranked"), line)
     _write(calibration, models)
@@ -47,37 +54,52 @@ def calibrate(scorer: Scorer) -> None:
     trials, models = scorer.trials, scorer.models
     calibration = write_starting_point(models)
     calibration["patch_weights"] = {"weights": _patch_weights(scorer)}
+    calibration["hot_keys"] = _hot_keys(scorer().keys)
     _write(calibration, models)
 
-    scores = scorer(NO_PAIRS)
+    scores = scorer()
+    trials.note_undeclared_mates(scores.descriptor, scorer.work)
     extracted = ~np.isnan(scores.summaries[:, 0])
     held_out = (trials.held_out & extracted)[:, None]
     impostors, mates = trials.impostors & held_out, trials.mates & held_out
-    patch, mcc = (
-        fit_curve(scores.patch[impostors]),
-        fit_curve(scores.mcc[impostors], heavy_tail=True),
-    )
-    patch_bits, mcc_bits = patch(scores.patch), mcc(scores.mcc)
-    share, fused = _fusion(patch_bits, mcc_bits, mates, impostors)
-    fused_bits = fused(share * patch_bits + (1 - share) * mcc_bits)
-    for name, bits in (("patch", patch_bits), ("mcc", mcc_bits), ("fused", fused_bits)):
-        _report(name, bits[mates])
+    curves = {
+        "patch": fit_curve(scores.patch[impostors]),
+        "mcc": fit_curve(scores.mcc[impostors], heavy_tail=True),
+        "descriptor": fit_curve(scores.descriptor[impostors], heavy_tail=True),
+    }
+    index_bits = np.stack([curve(getattr(scores, name)) for name, curve in curves.items()], -1)
+    shares, fused = _fusion(index_bits[mates], index_bits[impostors])
+    fused_bits = fused(index_bits @ shares)
+    for name, bits in zip(
+        [*curves, "fused"], [*index_bits[mates].T, fused_bits[mates]], strict=True
+    ):
+        _report(name, bits)
 
-    probes = np.nonzero(mates)[0]
+    calibration |= {name: asdict(curve) for name, curve in (curves | {"fused": fused}).items()}
+    calibration |= {"patch_share": shares[0], "descriptor_share": shares[2]}
+    _write(calibration, models)
+    reranker = _reranker(scorer, fused_bits, extracted)
+
+    probes, prints = np.nonzero(trials.mates & extracted[:, None])
     fingers = np.array([probe.source.finger for probe in trials.probes])
-    predicted = train_iq(scores.summaries[probes], fused_bits[mates], fingers[probes], models)
-    iq_margin = margin(predicted, fused_bits[mates])
-    correlation = scipy.stats.spearmanr(predicted, fused_bits[mates]).statistic
-    log.info("IQ: rank correlation %.2f, margin %.1f bits", correlation, iq_margin)
+    bits = fused_bits[probes, prints]
+    predicted = train_iq(scores.summaries[probes], bits, fingers[probes], models)
+    counted = trials.held_out[probes]
+    correlation = scipy.stats.spearmanr(predicted[counted], bits[counted]).statistic
+    counted &= bits >= WITHIN_REACH_BITS
+    fixed, share = fit_margin(predicted[counted], bits[counted])
+    log.info("IQ: rank correlation %.2f, margin %.2f + %.2f IQ", correlation, fixed, share)
+    _write(calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models)
 
-    calibration |= {"patch": asdict(patch), "mcc": asdict(mcc), "fused": asdict(fused)}
-    calibration |= {"patch_share": share, "iq_margin": iq_margin}
-    _write(calibration | _reranker(scorer, fused_bits, extracted), models)
+
+def _hot_keys(keys: np.ndarray) -> list[list[int]]:
+    functions, hot = keys[keys[:, 2] > HOT_SHARE, :2].astype(int).T
+    return [hot[functions == function].tolist() for function in range(HASH_FUNCTIONS)]
 
 
 def _patch_weights(scorer: Scorer) -> list[float]:
     """Gu's weights: a hinge between each mate and its probe's hardest impostor, on the simplex."""
-    trials, scores = scorer.trials, scorer(NO_PAIRS).patch
+    trials, scores = scorer.trials, scorer().patch
     mated = np.argwhere(trials.mates & ~trials.held_out[:, None] & ~np.isnan(scores))
     hardest = np.where(trials.impostors, np.nan_to_num(scores, nan=-1), -2).argmax(1)
     rivals = np.column_stack([mated[:, 0], hardest[mated[:, 0]]])
@@ -97,37 +119,43 @@ def _patch_weights(scorer: Scorer) -> list[float]:
     return list(logits.softmax(0).tolist())
 
 
-def _fusion(
-    patch: np.ndarray, mcc: np.ndarray, mates: np.ndarray, impostors: np.ndarray
-) -> tuple[float, Curve]:
-    """The patch index's share that lifts the weak mates most, and the curve of that sum."""
+def _fusion(mates: np.ndarray, impostors: np.ndarray) -> tuple[list[float], Curve]:
+    """The three indexes' shares that lift the weak mates most, and the curve of that sum."""
     options = []
-    for share in np.arange(0.2, 0.85, 0.1).round(1).tolist():
-        raw = share * patch + (1 - share) * mcc
-        curve = fit_curve(raw[impostors])
-        options.append((np.minimum(curve(raw[mates]), 12).mean(), share, curve))
+    for patch, mcc in itertools.product((0.1, 0.2, 0.3, 0.4, 0.5), (0.1, 0.2, 0.3)):
+        shares = [patch, mcc, round(1 - patch - mcc, 1)]
+        curve = fit_curve(impostors @ shares)
+        options.append((np.minimum(curve(mates @ shares), 12).mean(), shares, curve))
     return max(options)[1:]
 
 
 def _reranker(scorer: Scorer, fused_bits: np.ndarray, extracted: np.ndarray) -> dict[str, object]:
-    """The judge, and the curve of its verdicts on impostors drawn at random."""
+    """The judge, the curve of its verdicts and the first stage's bar."""
     trials = scorer.trials
     held_out = trials.held_out[:, None]
 
-    def highest(values: np.ndarray, count: np.ndarray | int) -> np.ndarray:
-        return np.asarray((-np.where(trials.impostors, values, -1)).argsort(1).argsort(1) < count)
+    def highest(values: np.ndarray, among: np.ndarray, count: np.ndarray | int) -> np.ndarray:
+        return np.asarray(among & ((-np.where(among, values, -1)).argsort(1).argsort(1) < count))
 
-    draws = np.random.default_rng(0).random(fused_bits.shape)
-    drawn = highest(draws, np.where(held_out, RANDOM_IMPOSTORS[1], RANDOM_IMPOSTORS[0]))
+    hard = highest(fused_bits, trials.impostors, HARD_IMPOSTORS)
+    easy, draws = trials.impostors & ~hard, np.random.default_rng(0).random(hard.shape)
+    drawn = highest(draws, easy, np.where(held_out, RANDOM_IMPOSTORS[1], RANDOM_IMPOSTORS[0]))
     mates = trials.mates | trials.same_impression & ~held_out
-    listed = (mates | drawn | highest(fused_bits, HARD_IMPOSTORS) & ~held_out) & extracted[:, None]
-    scores = scorer(np.argwhere(listed), rerank=True)
+    listed = (mates | drawn | hard) & extracted[:, None]
+    scores = scorer(np.argwhere(listed), rerank="full")
     held, mated = np.broadcast_to(held_out, listed.shape)[listed], mates[listed]
     judge = fit_judge(scores, ~held, mated)
     verdicts = judge.verdicts(scores)
-    curve = fit_curve(verdicts[held & ~mated])
+    stands_for = np.where(hard, 1, (easy.sum(1) / drawn.sum(1).clip(1))[:, None])[listed]
+    curve = fit_curve(verdicts[held & ~mated], stands_for[held & ~mated])
     _report("reranked", curve(verdicts[held & mated]))
-    return {"judge": judge.as_json(), "reranked": asdict(curve)}
+
+    tried = listed & held_out & (mates | hard)
+    quick = judge.verdicts(scorer(np.argwhere(tried), rerank="quick"))
+    bar = float(np.quantile(quick[hard[tried]], DISMISSED))
+    staged = np.where(quick < bar, quick, verdicts[tried[listed]])
+    _report("in two stages", curve(staged[mates[tried]]))
+    return {"least_quick_verdict": bar, "judge": judge.as_json(), "reranked": asdict(curve)}
 
 
 def _report(name: str, bits: np.ndarray) -> None:

@@ -23,17 +23,22 @@ class Curve:
         return np.asarray(np.fmax(bits[stretch] + (raw - scores[stretch]) * slopes[stretch], 0))
 
 
-def fit_curve(impostors: np.ndarray, *, heavy_tail: bool = False) -> Curve:
+def fit_curve(
+    impostors: np.ndarray, stands_for: np.ndarray | None = None, *, heavy_tail: bool = False
+) -> Curve:
     """Quantiles while enough impostors lie above them, then an exponential tail.
 
-    A heavy tail is exponential in the root of the score, which suits sums of votes.
+    A heavy tail is exponential in the root of the score, which suits sums of votes. In a sample
+    that favours the hard impostors, each `stands_for` a number of others.
     """
     scores = np.nan_to_num(impostors, nan=float(np.nanmin(impostors))).astype(np.float64)
-    measured_to = float(np.floor(np.log2(len(scores) / FEWEST_IN_TAIL)))
+    weights = np.ones(len(scores)) if stands_for is None else stands_for
+    in_tail = weights[np.argsort(scores)[-FEWEST_IN_TAIL:]].sum()
+    measured_to = float(np.floor(np.log2(weights.sum() / in_tail)))
     if measured_to <= TAIL_BITS:
         raise ValueError(f"{len(scores)} impostor scores are too few to calibrate: add fingers")
     bits = np.concatenate([[0, 0.05, 0.25, 0.5], np.arange(1, measured_to + 1)])
-    quantiles = np.quantile(scores, 1 - 2.0**-bits)
+    quantiles = np.quantile(scores, 1 - 2.0**-bits, method="inverted_cdf", weights=weights)
 
     power = 0.5 if heavy_tail else 1
     last, earlier = quantiles[-1] ** power, quantiles[-1 - TAIL_BITS] ** power

@@ -59,6 +59,8 @@ class Degrader:
         ink = self._deposit(wave, severity)
         tone = self.between(0, 0.5) * self.chance(0.6)
         ink = (tone + (1 - tone) * self._smudge(ink, severity)) * area
+        if self.chance(0.1):
+            ink = ink + np.clip(area - cv2.blur(area, (15, 15)), 0, 1) * self.between(0.5, 2)
         if other is not None:
             ink = ink + (other * 0.5 + 0.5) * (other != 0) * self.between(0.05, 0.25)
         image = 1 - ink * self.between(0.35, 1)
@@ -68,7 +70,7 @@ class Degrader:
 
     def _deposit(self, wave: np.ndarray, severity: float) -> np.ndarray:
         """Dry skin leaves dots and wet skin fills the valleys."""
-        level = wave + self.between(-0.7, 0.7)
+        level = wave + self.between(-1, 1) * (0.7 + 0.8 * self.chance(0.3) * severity)
         level += self.noise(4, 6) * self.between(0, 0.9) * severity
         for finest, coarsest, most in ((0, 1, 0.9), (2, 2, 1.2), (3, 3, 0.9)):
             if self.chance(0.65):
@@ -89,6 +91,9 @@ class Degrader:
             blots = self.noise(2, 5, self.between(1, 3)) + self.noise(5, 6) * 0.5
             cover = np.clip((blots - self.between(1.2, 2.4)) * self.between(1, 5), 0, 1)
             ink = ink + (float(self.rng.integers(2)) - ink) * cover
+        if self.chance(0.2 * severity):
+            clots = np.tanh(self.noise(3, 3, self.between(1, 2.5)) * self.between(1, 4)) / 2 + 0.5
+            ink = ink + (clots - ink) * np.clip((self.noise(5, 6) - 0.9) * 4, 0, 1)
         if self.chance(0.25):
             creases = self.noise(1, 2, self.between(8, 30)) - self.between(1.0, 2.0)
             ink = ink * (1 - np.clip(creases * 3, 0, 1))

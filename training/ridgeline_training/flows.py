@@ -1,7 +1,4 @@
-"""What the front end sees in clean prints, and the pose labels that follow from it.
-
-The pose and patch networks learn from these. The worker computes the same planes.
-"""
+"""The ridge flows of clean prints with their poses, which the pose and patch networks learn from."""
 
 import cmath
 import json
@@ -12,15 +9,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 import scipy.signal
-import scipy.special
 
-from .front_end import DIRECTION, FLOW, HEAT, MASK, RIDGES, STRIDE
-from .inference import open_network
 from .manifest import Print, by_finger
+from .sightings import CELL, Eye, Sighting
 
-CELL = 8
+SURE_QUALITY = 0.3
 
 
 @dataclass
@@ -33,46 +27,11 @@ class Flow:
     turn: float = 0.0
 
 
-def _halved(plane: np.ndarray) -> np.ndarray:
-    return cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-
-
-def _frequency(ridges: np.ndarray) -> np.ndarray:
-    """The log ratio of slope energy to wave energy, which is 0 at a period of about 9 pixels."""
-    height, width = ridges.shape[1:]
-    wave = ridges.reshape(2, 2, height, width).transpose(2, 0, 3, 1).reshape(2 * height, 2 * width)
-    slope = (
-        np.diff(wave, axis=0, append=wave[-1:]) ** 2
-        + np.diff(wave, axis=1, append=wave[:, -1:]) ** 2
-    )
-    top, bottom = (cv2.blur(_halved(_halved(energy)), (5, 5)) for energy in (slope, wave * wave))
-    return np.asarray(np.clip(2 * np.log((top + 0.017) / (1.7 * bottom + 0.017)), -2, 2))
-
-
-def front_end_session(work: Path) -> onnxruntime.InferenceSession:
-    return open_network(work / "models/front-end.onnx")
-
-
-def run_front_end(session: onnxruntime.InferenceSession, image: np.ndarray) -> np.ndarray:
-    padded = np.pad(image, [(0, -side % 32) for side in image.shape], mode="edge")
-    return np.asarray(
-        session.run(None, {"input": padded[None, None].astype(np.float32) / 255})[0][0]
-    )
-
-
-def observe(session: onnxruntime.InferenceSession, image: np.ndarray) -> Flow | None:
+def _flow(sighting: Sighting) -> Flow | None:
     """The flow of an upright print, unless its core is out of view."""
-    output = run_front_end(session, image)
-    mask = _halved(scipy.special.expit(output[MASK][0])) > 0.5
-    planes = [*map(_halved, output[FLOW]), np.ones(mask.shape), _frequency(output[RIDGES])]
-    stacked = (np.dstack(planes) * mask[..., None]).astype(np.float32)
-
-    heat = scipy.special.expit(output[HEAT][0])
-    rows, columns = np.nonzero((heat == cv2.dilate(heat, np.ones((3, 3)))) & (heat > 0.3))
-    cos, sin = output[DIRECTION][:, rows, columns]
-    minutiae = np.stack([(columns + 0.5) * STRIDE, (rows + 0.5) * STRIDE, np.arctan2(sin, cos)], 1)
-    centre = _upper_core(stacked)
-    return None if centre is None else Flow(stacked, minutiae, centre)
+    centre = _upper_core(sighting.planes)
+    sure = sighting.minutiae[sighting.minutiae[:, 3] > SURE_QUALITY, :3]
+    return None if centre is None else Flow(sighting.planes, sure, centre)
 
 
 def _upper_core(planes: np.ndarray) -> np.ndarray | None:
@@ -114,6 +73,16 @@ def grid(side: int, step: float) -> np.ndarray:
     return (axis[None] + 1j * axis[:, None]).astype(np.complex64)
 
 
+def splat(cells: np.ndarray, values: np.ndarray, side: int) -> np.ndarray:
+    """Shares each row of values among the four cells around its complex position."""
+    axis = np.arange(side, dtype=np.float32)
+    cells, values = cells.astype(np.complex64), values.astype(np.float32)
+    across = np.maximum(1 - np.abs(cells.real[..., None] - axis), 0)
+    down = np.maximum(1 - np.abs(cells.imag[..., None] - axis), 0)
+    planes = values.swapaxes(-1, -2)[..., None, :] * down.swapaxes(-1, -2)[..., None, :, :]
+    return np.moveaxis(planes @ across[..., None, :, :], -3, -1)
+
+
 def _agree_on_upright(mates: list[Flow]) -> list[Flow]:
     """A finger is upright on average, so each impression's turn is its offset from the mean."""
     turns = np.radians(np.arange(-40, 41, 2))
@@ -152,10 +121,10 @@ def finger_flows(prints: list[Print], work: Path, *, synthetic: bool) -> list[li
     """The usable flows of each finger, computed once and kept in the work folder."""
     path = work / ("flows-synthetic.pickle" if synthetic else "flows-real.pickle")
     if not path.exists():
-        session = front_end_session(work)
+        eye = Eye(work)
         fingers = []
         for mates in by_finger(prints).values():
-            seen = [observe(session, one.pixels()) for one in mates[:6]]
+            seen = [_flow(eye(one.pixels())) for one in mates[:6]]
             if usable := [flow for flow in seen if flow is not None]:
                 truth = mates[0].path.with_suffix(".json")
                 fingers.append(

@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from .degrade import Degrader
 from .labels import Labels
-from .loop import Losses, block, export, train
+from .layers import Residual, block, doubled
+from .loop import Forward, Losses, export, train
 
 STRIDE = 4
 CROP = 192
@@ -27,35 +28,31 @@ class FrontEnd(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.down4 = nn.Sequential(block(1, 16, 2, 6), block(16, 40, 2, 4), block(40, 40))
-        self.down8 = nn.Sequential(block(40, 64, 2), block(64, 64))
-        self.down16 = nn.Sequential(block(64, 80, 2), block(80, 80))
-        self.down32 = nn.Sequential(block(80, 80, 2), block(80, 80), block(80, 80))
-        self.up16 = nn.Sequential(block(80, 80), block(80, 64, size=1))
-        self.up8 = nn.Sequential(block(64, 64), block(64, 64), block(64, 40, size=1))
-        self.up4 = block(40, 40)
-        self.ridge_head = nn.Conv2d(40, 7, 1)
-        self.refine8 = nn.Sequential(block(40, 48, 2, 4), block(48, 40))
-        self.refine4 = block(40, 32)
-        self.minutia_head = nn.Conv2d(32, 5, 3, padding=1)
+        self.down4 = nn.Sequential(block(1, 16, 2, 6), block(16, 48, 2, 4), block(48, 48))
+        self.down8 = nn.Sequential(block(48, 64, 2), Residual(64))
+        self.down16 = nn.Sequential(block(64, 96, 2), Residual(96))
+        self.down32 = nn.Sequential(block(96, 96, 2), Residual(96))
+        self.up16 = nn.Sequential(Residual(96), block(96, 64, size=1))
+        self.up8 = nn.Sequential(Residual(64), block(64, 48, size=1))
+        self.up4 = block(48, 32)
+        self.ridge_head = nn.Conv2d(32, 7, 1)
+        self.refine8 = nn.Sequential(block(32, 64, 2, 4), block(64, 32))
+        self.refine4 = nn.Sequential(block(32, 32), block(32, 32))
+        self.minutia_head = nn.Conv2d(32, 5, 1)
         with torch.no_grad():
             self.minutia_head.get_parameter("bias")[0] = -3
 
     def forward(self, grey: torch.Tensor) -> torch.Tensor:
         wave = grey - _local_mean(grey)
         wave = wave / torch.sqrt(_local_mean(wave * wave) + 1e-4)
-        at4 = self.down4(wave)
+        at4 = self.down4(wave.contiguous(memory_format=torch.channels_last))
         at8 = self.down8(at4)
         at16 = self.down16(at8)
-        at16 = self.up16(at16 + _doubled(self.down32(at16)))
-        at8 = self.up8(at8 + _doubled(at16))
-        at4 = self.up4(at4 + _doubled(at8))
-        refined = self.refine4(at4 + _doubled(self.refine8(at4)))
+        at16 = self.up16(at16 + doubled(self.down32(at16)))
+        at8 = self.up8(at8 + doubled(at16))
+        at4 = self.up4(at4 + doubled(at8))
+        refined = self.refine4(at4 + doubled(self.refine8(at4)))
         return torch.cat([self.ridge_head(at4), self.minutia_head(refined)], 1)
-
-
-def _doubled(maps: torch.Tensor) -> torch.Tensor:
-    return functional.interpolate(maps, scale_factor=2.0)
 
 
 def _local_mean(image: torch.Tensor) -> torch.Tensor:
@@ -70,7 +67,7 @@ def random_warp(rng: np.random.Generator, labels: Labels) -> np.ndarray:
     angle = rng.uniform(-np.pi, np.pi)
     linear = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = linear @ (np.diag([rng.choice([-1, 1]), 1]) + rng.normal(0, 0.05, (2, 2)))
-    linear *= np.exp(rng.uniform(-0.28, 0.2))
+    linear *= np.exp(rng.uniform(-0.32, 0.2))
     rows, columns = np.nonzero(labels.mask[::8, ::8])
     pick = rng.integers(len(rows))
     centre = np.array([columns[pick], rows[pick]]) * 8.0
@@ -153,6 +150,7 @@ def example(rng: np.random.Generator, prints: list[Labels]) -> tuple[np.ndarray,
 
 
 def _losses(output: torch.Tensor, target: torch.Tensor) -> Losses:
+    output = output.contiguous()
     mask, heat = target[:, MASK], target[:, HEAT]
 
     def squared(channels: slice, weight: torch.Tensor) -> torch.Tensor:
@@ -172,12 +170,12 @@ def _losses(output: torch.Tensor, target: torch.Tensor) -> Losses:
 
 def train_front_end(prints: list[Labels], work: Path, steps: int) -> None:
     """Writes `models/front-end.onnx` in the work folder."""
-    network = FrontEnd().to(memory_format=torch.channels_last)
+    network = FrontEnd()
 
-    def losses(rng: np.random.Generator) -> Losses:
+    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
         images, targets = zip(*(example(rng, prints) for _ in range(BATCH)), strict=True)
         return _losses(
-            network(torch.from_numpy(np.stack(images))), torch.from_numpy(np.stack(targets))
+            forward(torch.from_numpy(np.stack(images))), torch.from_numpy(np.stack(targets))
         )
 
     train(network, losses, work / "front-end.pt", steps, 3e-3)

@@ -1,45 +1,81 @@
-"""The IQ network: from a summary of a probe to the bits that its mate is expected to score."""
+"""The IQ network: from a probe to the bits that its mate is expected to score.
 
+As in Gu, it pools features of the aligned print, which a side loss ties to the ridges' clarity.
+"""
+
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
-from .loop import export
-from .scorer import IQ_FEATURES
+from .loop import Forward, Losses, export, train
 
-MOST_BITS = 24.0
+MEASURES = 12
+SIDE = 26
+# Mask, ridge amplitude, minutiae, and the clarity that the side loss asks for.
+PLANES = 4
+FEATURES = MEASURES + PLANES * SIDE * SIDE
+POOLED = 16
+
+MOST_BITS = 40.0
 MATES_KEPT = 0.99
-FOLDS = 4
+FOLDS = 3
+STEPS = 300
+BATCH = 96
+
+
+def _planes(summaries: torch.Tensor) -> torch.Tensor:
+    return summaries[:, MEASURES:].reshape(-1, PLANES, SIDE, SIDE)
 
 
 class IqNetwork(nn.Module):
-    """Small, since few held-out fingers teach it."""
+    """Small, since few fingers teach it."""
 
     def __init__(self, summaries: torch.Tensor) -> None:
         super().__init__()
-        self.mean, self.deviation = summaries.mean(0), summaries.std(0) + 1e-3
-        self.layers = nn.Sequential(
-            nn.Linear(IQ_FEATURES, 8), nn.Tanh(), nn.Linear(8, 1), nn.Sigmoid()
+        measures = summaries[:, :MEASURES]
+        self.mean, self.deviation = measures.mean(0), measures.std(0) + 1e-3
+        self.trunk = nn.Sequential(
+            nn.Conv2d(PLANES - 1, 8, 3, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(8, POOLED, 3, 2, 1),
+            nn.ReLU(),
         )
+        self.clarity = nn.ConvTranspose2d(POOLED, 1, 2, 2)
+        self.head = nn.Sequential(nn.Linear(MEASURES + POOLED, 12), nn.Tanh(), nn.Linear(12, 1))
 
     def forward(self, summaries: torch.Tensor) -> torch.Tensor:
-        return torch.mul(self.layers((summaries - self.mean) / self.deviation), MOST_BITS)
+        """The IQ and, while it trains, the clarity of each cell after that."""
+        features = self.trunk(_planes(summaries)[:, :-1])
+        measures = (summaries[:, :MEASURES] - self.mean) / self.deviation
+        logit = self.head(torch.cat([measures, features.mean((2, 3))], 1)).float()
+        iq = torch.sigmoid(logit - 0.5) * MOST_BITS
+        return torch.cat([iq, self.clarity(features).flatten(1)], 1) if self.training else iq
 
 
 def export_iq(network: IqNetwork, models: Path) -> None:
-    export(network, torch.zeros(1, IQ_FEATURES), [0], models / "iq.onnx")
+    export(network, torch.zeros(1, FEATURES), [0], models / "iq.onnx")
 
 
 def _fitted(summaries: torch.Tensor, bits: torch.Tensor) -> IqNetwork:
     torch.manual_seed(0)
     network = IqNetwork(summaries)
-    optimiser = torch.optim.Adam(network.parameters(), 0.02, weight_decay=0.1)
-    for _ in range(500):
-        optimiser.zero_grad()
-        (network(summaries)[:, 0] - bits.clamp(max=MOST_BITS)).square().mean().backward()
-        optimiser.step()
+
+    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
+        rows = torch.from_numpy(rng.integers(len(bits), size=BATCH))
+        output = forward(summaries[rows])
+        # On this scale the poor probes, whose IQ matters most, count for as much as the rich.
+        gap = (bits[rows].clamp(max=MOST_BITS) + 4).log() - (output[:, 0] + 4).log()
+        return {
+            "iq": 5 * gap.square().mean(),
+            "clarity": 10
+            * (output[:, 1:] - _planes(summaries[rows])[:, -1].flatten(1)).square().mean(),
+        }
+
+    with tempfile.TemporaryDirectory() as folder:
+        train(network, losses, Path(folder) / "iq.pt", STEPS, 6e-3)
     return network
 
 
@@ -57,6 +93,11 @@ def train_iq(
     return predicted.numpy()
 
 
-def margin(predicted: np.ndarray, bits: np.ndarray) -> float:
-    """What to take off the IQ so that nearly all mates score above it."""
-    return float(np.quantile(predicted - bits, MATES_KEPT))
+def fit_margin(predicted: np.ndarray, bits: np.ndarray) -> tuple[float, float]:
+    """The margin's fixed part and its share of the IQ that keep nearly all mates on the shortest lists."""
+    options = []
+    for share in np.arange(0, 1, 0.05).round(2).tolist():
+        for fixed in np.arange(-4, 20, 0.25).tolist():
+            cut = np.maximum(predicted - np.maximum(fixed + share * predicted, 0), 0)
+            options.append((np.mean(bits >= cut) < MATES_KEPT, np.mean(2.0**-cut), fixed, share))
+    return min(options)[2:]

@@ -12,12 +12,14 @@ STEPS = 400
 LOWEST = -100.0
 # Whether more of each feature can only help (1), can only harm (-1), or gives context (0). Holding
 # the judge to this keeps it sensible on matches better than any it was fitted to.
-SENSE = torch.tensor([1, 0, 1, -1, -1, 1, 1, 1, -1, 0, 0, -1, 0, 0, -1, 1, 0, 1, 1, 0, 1, 1])
+SENSE = torch.tensor(
+    [1, 0, 1, -1, -1, 1, 1, 1, -1, 0, 0, -1, 0, 0, -1, 1, 0, 1, 1, 0, 1, 1] + [1, 1, 1, 0, 1]
+)
 
 
 # The fit stops caring once mates and impostors are apart, so the units level off. This much weight
 # on the pairs and on far ridge phase lets a rich match go on gaining bits, as large galleries need.
-LEAST_LINEAR = {0: 1.5, 2: 1.5, 18: 4.0, 21: 4.0}
+LEAST_LINEAR = {0: 1.5, 2: 1.5, 18: 4.0, 21: 4.0, 24: 1.5}
 
 
 class Judge(nn.Module):

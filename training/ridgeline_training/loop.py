@@ -11,18 +11,22 @@ import numpy as np
 import torch
 from torch import nn
 
+from .muon import Muon
+
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
-DECAY_SHARE = 0.4
+DECAY_SHARE = 0.6
+WEIGHT_DECAY = 0.05
 
 Losses = dict[str, torch.Tensor]
+Forward = Callable[[torch.Tensor], torch.Tensor]
 
 
 def train(
     network: nn.Module,
-    losses: Callable[[np.random.Generator], Losses],
+    losses: Callable[[Forward, np.random.Generator], Losses],
     checkpoint: Path,
     steps: int,
     rate: float,
@@ -31,38 +35,59 @@ def train(
 
     The rate is flat until its final decay, so `steps` can be raised between runs.
     """
-    optimiser = torch.optim.AdamW(network.parameters(), rate, (0.9, 0.98), weight_decay=0.03)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimisers = _optimisers(network, rate)
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     first = 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint)
-        network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
-        first = saved["step"]
+        first, states = torch.load(checkpoint)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    def forward(inputs: torch.Tensor) -> torch.Tensor:
+        with _halved_precision():
+            return network(inputs).float()
 
     network.train()
     recent: dict[str, list[float]] = defaultdict(list)
     saved_at = time.monotonic()
     for step in range(first + 1, steps + 1):
         share = min(step / WARM_UP_STEPS, 1, (steps + 1 - step) / (DECAY_SHARE * steps))
-        optimiser.param_groups[0]["lr"] = rate * share
         torch.manual_seed(step)
-        parts = losses(np.random.default_rng(step))
-        optimiser.zero_grad()
-        torch.stack(list(parts.values())).sum().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
-        for name, value in parts.items():
+        terms = losses(forward, np.random.default_rng(step))
+        network.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate * share
+            with _halved_precision():
+                optimiser.step()
+        for name, value in terms.items():
             recent[name].append(value.item())
 
         if step == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save(state | {"step": step}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").rename(checkpoint)
+            partial = checkpoint.with_suffix(".partial")
+            torch.save((step, [part.state_dict() for part in parts]), partial)
+            partial.rename(checkpoint)
             means = " ".join(f"{name} {np.mean(values):.4f}" for name, values in recent.items())
             log.info("%s step %d of %d: %s", checkpoint.stem, step, steps, means)
             recent.clear()
             saved_at = time.monotonic()
     network.eval()
+
+
+def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+    """Muon for the wide kernels, and AdamW for the narrow heads, scales and biases."""
+    kernels: list[nn.Parameter] = []
+    others: list[nn.Parameter] = []
+    for weights in network.parameters():
+        (kernels if weights.ndim > 1 and len(weights) >= 16 else others).append(weights)
+    adam = torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True)
+    return [Muon(kernels, rate, WEIGHT_DECAY), adam]
+
+
+def _halved_precision() -> torch.autocast:
+    """It is faster only on a CPU that multiplies in bfloat16."""
+    return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
 
 
 def export(network: nn.Module, example: torch.Tensor, free_axes: list[int], path: Path) -> None:
@@ -78,9 +103,3 @@ def export(network: nn.Module, example: torch.Tensor, free_axes: list[int], path
         opset_version=17,
         dynamo=False,
     )
-
-
-def block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    """Convolution, batch normalisation and ReLU. An even size keeps a strided grid centred."""
-    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

@@ -11,8 +11,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .flows import CELL, Flow, sample
-from .loop import Losses, block, export, train
+from .flows import Flow, sample, splat
+from .layers import Residual, block
+from .loop import Forward, Losses, export, train
+from .sightings import CELL
 from .views import Warp, impression, pick_flow, reshaped
 
 SIDE = 52
@@ -28,7 +30,7 @@ class PatchNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.trunk = nn.Sequential(block(PLANES, 32, 2, 6), block(32, 64, 2, 4), block(64, 64))
+        self.trunk = nn.Sequential(block(PLANES, 32, 2, 6), block(32, 64, 2, 4), Residual(64))
         self.local = nn.Sequential(
             nn.Conv2d(64, DIMENSIONS, 7, 3), nn.BatchNorm2d(DIMENSIONS, affine=False)
         )
@@ -63,7 +65,9 @@ def _identity(rng: np.random.Generator, flow: Flow) -> np.ndarray:
 def _view(
     rng: np.random.Generator, flow: Flow, minutiae: np.ndarray, severity: float
 ) -> np.ndarray:
-    warp = Warp.random(rng, 8.5, np.radians(4.5), 0.02, 0.018)
+    warp = Warp.random(
+        rng, 8.5, np.radians(4.5), 0.015 + 0.025 * severity, 0.014 + 0.014 * severity
+    )
     planes = impression(rng, flow, warp, SIDE, severity)
     false = _scattered(rng, flow, rng.uniform(0.003, 0.008 + 0.02 * severity))
     x, y, direction = np.concatenate([minutiae, false]).T
@@ -77,24 +81,13 @@ def _view(
     spots += SIDE * CELL / 2 * (1 + 1j)
     there = sample(Flow(planes, minutiae, flow.centre), np.append(spots, 0)[None], 0.0)[0, :-1]
     clarity = np.hypot(there[:, 0], there[:, 1])
-    true_quality = rng.normal(0.75 - 0.25 * severity, 0.22, len(minutiae))
-    quality = np.concatenate([true_quality, rng.exponential(0.13, len(false)) + 0.15]) * np.sqrt(
-        clarity
-    )
-    quality *= (quality > 0.15) & (rng.random(len(x)) > 0.04 + 0.15 * severity)
+    true_quality = rng.normal(0.75 - 0.22 * severity, 0.22, len(minutiae))
+    quality = np.concatenate([true_quality, rng.exponential(0.13, len(false)) + 0.15]) * clarity
+    quality *= (quality > 0.15) & (rng.random(len(x)) > 0.04 + 0.2 * severity)
     values = np.minimum(quality, 1)[:, None] * np.stack(
         [np.ones(len(x)), np.cos(direction), np.sin(direction)], 1
     )
-    return np.dstack([planes, 4 * _splat(spots / CELL - (0.5 + 0.5j), values)])
-
-
-def _splat(cells: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Shares each row of values among the four cells around its position."""
-    axis = np.arange(SIDE)
-    across = np.maximum(1 - np.abs(cells.real[:, None] - axis), 0)
-    down = np.maximum(1 - np.abs(cells.imag[:, None] - axis), 0)
-    spread = (across[:, :, None] * values[:, None]).reshape(len(cells), SIDE * 3)
-    return np.asarray((down.T @ spread).reshape(SIDE, SIDE, 3), np.float32)
+    return np.dstack([planes, 4 * splat(spots / CELL - (0.5 + 0.5j), values, SIDE)])
 
 
 def _losses(vectors: torch.Tensor, planes: torch.Tensor) -> Losses:
@@ -123,9 +116,9 @@ def train_patches(
     real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, steps: int
 ) -> None:
     """Writes `models/patches.onnx` in the work folder."""
-    network = PatchNetwork().to(memory_format=torch.channels_last)
+    network = PatchNetwork()
 
-    def losses(rng: np.random.Generator) -> Losses:
+    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
         views = []
         for _ in range(FLOWS):
             flow = reshaped(rng, pick_flow(rng, real, synthetic), SOURCE_SIDE)
@@ -133,7 +126,7 @@ def train_patches(
                 minutiae = _identity(rng, flow)
                 views += [_view(rng, flow, minutiae, rng.uniform(0, worst)) for worst in (0.3, 1.2)]
         planes = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
-        return _losses(network(planes), planes)
+        return _losses(forward(planes), planes)
 
     train(network, losses, work / "patches.pt", steps, 3e-3)
     export(network, torch.zeros(1, PLANES, SIDE, SIDE), [0], work / "models/patches.onnx")

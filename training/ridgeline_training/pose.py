@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
-from .flows import CELL, Flow, grid, sample
-from .loop import Losses, block, export, train
+from .flows import Flow, grid, sample
+from .layers import Residual, block, doubled
+from .loop import Forward, Losses, export, train
+from .sightings import CELL
 from .views import Warp, impression, pick_flow
 
 ROTATIONS = 24
@@ -33,7 +34,7 @@ class PoseNetwork(nn.Module):
         self.down1 = block(3, 16)
         self.down2 = nn.Sequential(block(16, 32, 2), block(32, 32))
         self.down4 = nn.Sequential(
-            block(32, 48, 2), block(48, 48), block(48, 48), block(48, 48), block(48, 32, size=1)
+            block(32, 48, 2), Residual(48), Residual(48), block(48, 32, size=1)
         )
         self.up2 = nn.Sequential(block(32, 32), block(32, 16, size=1))
         self.up1 = nn.Sequential(block(16, 16), nn.Conv2d(16, 1, 1))
@@ -41,8 +42,8 @@ class PoseNetwork(nn.Module):
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
         at1 = self.down1(planes)
         at2 = self.down2(at1)
-        at2 = self.up2(at2 + functional.interpolate(self.down4(at2), scale_factor=2.0))
-        return torch.mul(self.up1(at1 + functional.interpolate(at2, scale_factor=2.0)), 3)
+        at2 = self.up2(at2 + doubled(self.down4(at2)))
+        return torch.mul(self.up1(at1 + doubled(at2)), 3)
 
 
 def _example(rng: np.random.Generator, flow: Flow) -> tuple[np.ndarray, np.ndarray]:
@@ -67,14 +68,14 @@ def _example(rng: np.random.Generator, flow: Flow) -> tuple[np.ndarray, np.ndarr
 
 def train_pose(real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, steps: int) -> None:
     """Writes `models/pose.onnx` in the work folder."""
-    network = PoseNetwork().to(memory_format=torch.channels_last)
+    network = PoseNetwork()
     # Each sampled rotation stands for this many of the 24.
     stands_for = torch.tensor([1, len(NEAR), len(FAR) / 2, len(FAR) / 2]).log()[:, None]
 
-    def losses(rng: np.random.Generator) -> Losses:
+    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
         examples = (_example(rng, pick_flow(rng, real, synthetic)) for _ in range(BATCH))
         views, targets = zip(*examples, strict=True)
-        logits = network(torch.from_numpy(np.concatenate(views)).permute(0, 3, 1, 2))
+        logits = forward(torch.from_numpy(np.concatenate(views)).permute(0, 3, 1, 2))
         chances = (logits.reshape(BATCH, 4, -1) + stands_for).flatten(1).log_softmax(1)
         target = torch.from_numpy(np.stack(targets)).flatten(1)
         return {"pose": -(chances[:, : SIDE * SIDE] * target).sum(1).mean()}

@@ -1,19 +1,25 @@
 """Simulated searches, which the calibration and the IQ network are fitted to."""
 
-import cmath
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from .degrade import Degrader
-from .flows import front_end_session, grid, run_front_end
-from .front_end import MASK, STRIDE
+from .lifts import simulate_lift
 from .manifest import Print, by_finger
-from .views import Warp
+from .mates import mated_minutiae
+from .sightings import Eye
 
+log = logging.getLogger(__name__)
+
+SUSPECTED_PAIRS = 200
+# Two fingers are taken for one when this many minutiae pair up, and this share of the fewer.
+SAME_FINGER = (15, 0.5)
 ENROLLED_A_FINGER = 2
+LIFT_SIDE = 384
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Trials:
 
     gallery: list[Trial]
     probes: list[Trial]
+    # Names that the manifests give to one finger, each with the name that stands for it.
+    aliases: dict[str, str] = field(default_factory=dict)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -39,7 +47,8 @@ class Trials:
 
     @property
     def impostors(self) -> np.ndarray:
-        return np.asarray(~self._equal([one.source.finger for one in self.probes + self.gallery]))
+        fingers = [one.source.finger for one in self.probes + self.gallery]
+        return np.asarray(~self._equal([self.aliases.get(finger, finger) for finger in fingers]))
 
     @property
     def mates(self) -> np.ndarray:
@@ -51,6 +60,24 @@ class Trials:
     @property
     def same_impression(self) -> np.ndarray:
         return self._equal([str(one.source.path) for one in self.probes + self.gallery])
+
+    def note_undeclared_mates(self, scores: np.ndarray, work: Path) -> None:
+        """Checks the strongest impostors on their clean prints. A few mates would spoil a tail."""
+        eye = Eye(work)
+        found = cache(lambda source: eye(source.pixels()).minutiae)
+        strongest = np.argsort(-np.where(self.impostors, np.nan_to_num(scores), 0), None)
+        for row, column in zip(
+            *np.unravel_index(strongest[:SUSPECTED_PAIRS], scores.shape), strict=True
+        ):
+            a, b = self.probes[row].source, self.gallery[column].source
+            names = [self.aliases.get(one.finger, one.finger) for one in (a, b)]
+            if names[0] == names[1]:
+                continue
+            least = max(SAME_FINGER[0], SAME_FINGER[1] * min(len(found(a)), len(found(b))))
+            if len(mated_minutiae(found(a), found(b))) >= least:
+                log.warning("%s and %s look like one finger, and are no impostors", *names)
+                renamed = [finger for finger, name in self.aliases.items() if name == names[1]]
+                self.aliases |= dict.fromkeys([names[1], *renamed], names[0])
 
     def _equal(self, keys: list[str]) -> np.ndarray:
         numbers = np.unique(keys, return_inverse=True)[1]
@@ -69,7 +96,7 @@ def make_trials(prints: list[Print], rivals: list[Print], work: Path, count: int
     gallery = [Trial(one.path, one.ppi, bool(rng.random() < 0.06), one) for one in enrolled]
 
     (work / "trials").mkdir(exist_ok=True)
-    session = front_end_session(work)
+    eye = Eye(work)
     probes = []
     for number in range(count):
         rng = np.random.default_rng([1, number])
@@ -82,27 +109,7 @@ def make_trials(prints: list[Print], rivals: list[Print], work: Path, count: int
             continue
         if not path.exists():
             image = source.pixels()
-            cv2.imwrite(str(path), _latent(rng, image, run_front_end(session, image)[MASK][0] > 0))
+            lift = simulate_lift(rng, image, eye(image).mask, LIFT_SIDE, rng.uniform(0.3, 1.2))
+            cv2.imwrite(str(path), lift.image)
         probes.append(Trial(path, 500, minutiae_only, source))
     return Trials(gallery, probes)
-
-
-def _latent(rng: np.random.Generator, image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A turned, stretched, partial and degraded copy."""
-    side = 384
-    rows, columns = np.nonzero(mask) if mask.any() else np.nonzero(~mask)
-    pick = rng.integers(len(rows))
-    x, y = (
-        np.array([columns[pick] + columns.mean(), rows[pick] + rows.mean()]) * STRIDE / 2
-    ).tolist()
-    strain = rng.uniform(0, 1)
-    warp = Warp.random(rng, 0, 0, 0.08 * strain, 0.045 * strain)
-    source = complex(x, y) + warp(grid(side, 1)) * cmath.exp(1j * rng.uniform(0, 2 * np.pi))
-    across, down = source.real.copy(), source.imag.copy()
-    grey = cv2.remap(image, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    area = cv2.resize(mask.astype(np.float32), None, fx=STRIDE, fy=STRIDE)
-    degrader = Degrader(rng, grey.shape)
-    area = cv2.remap(area, across, down, cv2.INTER_LINEAR)
-    area *= degrader.area(np.full(2, side / 2), degrader.between(80, 175))
-    latent = degrader.latent(grey.astype(np.float32) / 255, area, degrader.between(0.3, 1.2), None)
-    return np.rint(255 * (1 - latent if degrader.chance(0.15) else latent)).astype(np.uint8)

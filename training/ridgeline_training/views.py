@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .degrade import Degrader
-from .flows import CELL, Flow, doubled_flow, grid, sample
+from .flows import Flow, doubled_flow, grid, sample
+from .sightings import CELL
 
 
 def pick_flow(

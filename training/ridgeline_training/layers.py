@@ -1,0 +1,26 @@
+"""The parts that the networks are made of."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+def block(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    """Convolution, batch normalisation and ReLU. An even size keeps a strided grid centred."""
+    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    """Two convolutions, whose result is added to their input."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.change = nn.Sequential(block(channels, channels), block(channels, channels)[:2])
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        return functional.relu(maps + self.change(maps), inplace=True)
+
+
+def doubled(maps: torch.Tensor) -> torch.Tensor:
+    return functional.interpolate(maps, scale_factor=2.0)
