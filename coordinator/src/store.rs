@@ -16,7 +16,11 @@ const COMMITTED: &[u8] = &[1];
 pub struct KeyValues;
 
 impl StateMachine for KeyValues {
-    fn load(_: GroupId, _: &Data) -> Result<Self, ridgeline_consensus::Error> {
+    fn load(
+        _: GroupId,
+        _: &Data,
+        _: &ridgeline_consensus::Memory,
+    ) -> Result<Self, ridgeline_consensus::Error> {
         Ok(Self)
     }
 

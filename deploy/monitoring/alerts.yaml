@@ -38,6 +38,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} will reach its disk reserve within three days."
+      - alert: RidgelineMemoryFilling
+        expr: ridgeline_index_bytes > 0.8 * ridgeline_index_limit_bytes
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The indexes of {{ $labels.instance }} take 80% of its memory limit. Enrolments stop at 90%."
       - alert: RidgelineNodeLost
         expr: max by (role) (ridgeline_nodes_up{role!="gpu-worker"}) < max by (role) (max_over_time(ridgeline_nodes_up[1h]))
         for: 5m

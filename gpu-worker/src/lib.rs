@@ -6,7 +6,7 @@ mod input;
 mod models;
 pub mod service;
 
-pub use extract::{ExtractError, Extractor, IQ_FEATURES, Inspection};
+pub use extract::{ExtractError, Extractor, Inspection};
 pub use inference::{Device, Runtime, silence_telemetry};
 pub use input::{Content, Impression, Markup, Mirror};
 pub use models::{ModelError, Models};

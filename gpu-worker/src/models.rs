@@ -9,18 +9,23 @@ use sha2::{Digest, Sha256};
 pub(crate) const FRONT_END: &str = "front-end.onnx";
 pub(crate) const POSE: &str = "pose.onnx";
 pub(crate) const PATCHES: &str = "patches.onnx";
+pub(crate) const DESCRIPTORS: &str = "descriptors.onnx";
 pub(crate) const IQ: &str = "iq.onnx";
 const CALIBRATION: &str = "calibration.json";
 
 /// Raised whenever the code around the networks changes what a template holds.
-const PIPELINE: u32 = 1;
+const PIPELINE: u32 = 2;
 
-const BUILT_IN: [(&str, &[u8]); 5] = [
+pub(crate) const SMALLEST_NETWORK: &[u8] = include_bytes!("../models/iq.onnx");
+
+/// In the order in which they are hashed.
+const BUILT_IN: [(&str, &[u8]); 6] = [
     (FRONT_END, include_bytes!("../models/front-end.onnx")),
     (POSE, include_bytes!("../models/pose.onnx")),
     (PATCHES, include_bytes!("../models/patches.onnx")),
-    (IQ, include_bytes!("../models/iq.onnx")),
+    (IQ, SMALLEST_NETWORK),
     (CALIBRATION, include_bytes!("../models/calibration.json")),
+    (DESCRIPTORS, include_bytes!("../models/descriptors.onnx")),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -31,16 +36,19 @@ pub enum ModelError {
     Missing(&'static str),
     #[error("{file} is not usable: {cause}")]
     Unusable { file: &'static str, cause: String },
-    #[error("the models were made for pipeline {0}, and this release runs pipeline {PIPELINE}")]
+    #[error(
+        "the models were made for pipeline {0}, and this release runs pipelines 1 to {PIPELINE}"
+    )]
     Pipeline(u32),
     #[error("cannot use the device {device}: {cause}")]
     Device { device: &'static str, cause: String },
 }
 
-/// Four networks and their calibration.
+/// Networks and their calibration.
 #[derive(Clone)]
 pub struct Models {
     files: BTreeMap<String, Vec<u8>>,
+    names: Vec<&'static str>,
     calibration: Calibration,
 }
 
@@ -53,39 +61,26 @@ impl Models {
 
     /// The models that training left in a folder.
     pub fn from_dir(folder: &Path) -> Result<Self, ModelError> {
-        let files = BUILT_IN.iter().map(|&(name, _)| {
+        let read = |name: &str| {
             let path = folder.join(name);
-            let bytes =
-                std::fs::read(&path).map_err(|cause| ModelError::Unreadable { path, cause })?;
-            Ok((name.to_owned(), bytes))
-        });
+            std::fs::read(&path).map_err(|cause| ModelError::Unreadable { path, cause })
+        };
+        let names = file_names(&read(CALIBRATION)?)?;
+        let files = names.into_iter().map(|name| Ok((name.to_owned(), read(name)?)));
         Self::from_files(files.collect::<Result<_, _>>()?)
     }
 
     pub fn from_files(files: BTreeMap<String, Vec<u8>>) -> Result<Self, ModelError> {
-        #[derive(serde::Deserialize)]
-        struct Stamp {
-            pipeline: u32,
-        }
-
-        if let Some((name, _)) = BUILT_IN.iter().find(|(name, _)| !files.contains_key(*name)) {
+        let json = files.get(CALIBRATION).ok_or(ModelError::Missing(CALIBRATION))?;
+        let names = file_names(json)?;
+        if let Some(name) = names.iter().find(|name| !files.contains_key(**name)) {
             return Err(ModelError::Missing(name));
         }
-        let unusable = |cause: &dyn std::fmt::Display| ModelError::Unusable {
-            file: CALIBRATION,
-            cause: cause.to_string(),
-        };
-        let Stamp { pipeline } =
-            serde_json::from_slice(&files[CALIBRATION]).map_err(|cause| unusable(&cause))?;
-        if pipeline != PIPELINE {
-            return Err(ModelError::Pipeline(pipeline));
-        }
-        let calibration: Calibration =
-            serde_json::from_slice(&files[CALIBRATION]).map_err(|cause| unusable(&cause))?;
+        let calibration: Calibration = serde_json::from_slice(json).map_err(unusable)?;
         if !calibration.is_sound() {
-            return Err(unusable(&"each curve needs two or more rising knots"));
+            return Err(unusable("each curve needs two or more rising knots"));
         }
-        Ok(Self { files, calibration })
+        Ok(Self { files, names, calibration })
     }
 
     pub fn files(&self) -> &BTreeMap<String, Vec<u8>> {
@@ -96,14 +91,37 @@ impl Models {
         &self.calibration
     }
 
+    pub(crate) fn has_descriptors(&self) -> bool {
+        self.names.contains(&DESCRIPTORS)
+    }
+
     /// Names these files. Scores of two generations are never compared.
     pub fn generation(&self) -> String {
         let mut hash = Sha256::new();
-        for (name, _) in BUILT_IN {
+        for &name in &self.names {
             hash.update(Sha256::digest(&self.files[name]));
         }
         format!("{:.16x}", hash.finalize())
     }
+}
+
+/// The files of the pipeline that a calibration names.
+fn file_names(calibration: &[u8]) -> Result<Vec<&'static str>, ModelError> {
+    #[derive(serde::Deserialize)]
+    struct Stamp {
+        pipeline: u32,
+    }
+
+    let names = BUILT_IN.iter().map(|&(name, _)| name);
+    match serde_json::from_slice::<Stamp>(calibration).map_err(unusable)?.pipeline {
+        1 => Ok(names.filter(|name| *name != DESCRIPTORS).collect()),
+        PIPELINE => Ok(names.collect()),
+        other => Err(ModelError::Pipeline(other)),
+    }
+}
+
+fn unusable(cause: impl std::fmt::Display) -> ModelError {
+    ModelError::Unusable { file: CALIBRATION, cause: cause.to_string() }
 }
 
 #[cfg(test)]
@@ -127,9 +145,9 @@ mod tests {
     #[test]
     fn incomplete_models_and_those_of_another_pipeline_are_refused() {
         let mut files = Models::builtin().files;
+        files.remove(DESCRIPTORS);
+        assert!(matches!(Models::from_files(files.clone()), Err(ModelError::Missing(DESCRIPTORS))));
         files.insert(CALIBRATION.to_owned(), br#"{"pipeline": 99}"#.to_vec());
-        assert!(matches!(Models::from_files(files.clone()), Err(ModelError::Pipeline(99))));
-        files.remove(IQ);
-        assert!(matches!(Models::from_files(files), Err(ModelError::Missing(IQ))));
+        assert!(matches!(Models::from_files(files), Err(ModelError::Pipeline(99))));
     }
 }

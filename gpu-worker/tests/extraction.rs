@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use image::{GrayImage, Luma, imageops};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ridgeline_fingerprint::matcher::{Comparison, Matcher};
-use ridgeline_fingerprint::{IndexChoice, IndexScores, Minutia, Point, Probe, Radians, Template};
+use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
+use ridgeline_fingerprint::{
+    Bits, IndexChoice, IndexScores, Minutia, Point, Probe, Radians, Template, Votes,
+};
 use ridgeline_synth::{Class, Difficulty, Finger, Print};
 use ridgeline_worker::{
     Content, Device, ExtractError, Extractor, Impression, Markup, Mirror, Models, Runtime,
@@ -34,7 +36,12 @@ fn probe(image: &GrayImage, markup: &Markup) -> Probe {
 }
 
 fn compare(probe: &Probe, print: &Template) -> Comparison {
-    Matcher::new(probe, &MODELS.calibration().judge).compare(&print.detail, &print.pose)
+    Matcher::new(probe, &MODELS.calibration().judge).compare(
+        &print.detail,
+        &print.pose,
+        Bits(indexed(probe, print)),
+        Effort::FULL,
+    )
 }
 
 fn reranked(probe: &Probe, print: &Template) -> f32 {
@@ -44,7 +51,11 @@ fn reranked(probe: &Probe, print: &Template) -> f32 {
 fn indexed(probe: &Probe, print: &Template) -> f32 {
     let calibration = MODELS.calibration();
     let patch = calibration.patch_weights.score(&probe.hypotheses, &print.entry.patches);
-    let scores = IndexScores { patch, votes: probe.ballot.votes(&print.entry.cylinders) };
+    let mcc = probe.ballot.votes(&print.entry.cylinders, |it| calibration.hot_keys.voting_keys(it));
+    let scores = IndexScores {
+        patch,
+        votes: Votes { mcc, descriptor: probe.ballot.descriptor_votes(&print.entry) },
+    };
     calibration.index_bits(probe, IndexChoice::Fused)(scores).0
 }
 
@@ -134,6 +145,29 @@ fn each_print_on_a_lift_is_searched_unless_a_region_picks_one() {
     };
     assert_finds_mate(&between(880.0, 1400.0));
     assert!(reranked(&between(0.0, 800.0), &MATE) < STRONG);
+}
+
+#[test]
+fn a_fragment_with_fewer_than_ten_minutiae_is_found_and_passes_the_first_stage() {
+    let Point { x, y } = FINGER.plain(0).pose.centre + Point::new(40.0, -70.0);
+    let corners = [(-55.0, -55.0), (55.0, -55.0), (55.0, 55.0), (-55.0, 55.0)];
+    let region = corners.map(|(dx, dy)| Point::new(x + dx, y + dy)).to_vec();
+    let probe = probe(&FINGER.plain(0).image, &Markup { region, ..Markup::default() });
+    let minutiae = probe.readings[0].detail.minutiae.len();
+    assert!(
+        minutiae < 10 && reranked(&probe, &MATE) > WEAK,
+        "{minutiae}: {}",
+        reranked(&probe, &MATE)
+    );
+
+    let calibration = MODELS.calibration();
+    let quick = Matcher::new(&probe, &calibration.judge).compare(
+        &MATE.detail,
+        &MATE.pose,
+        Bits(0.0),
+        Effort::QUICK,
+    );
+    assert!(quick.raw > calibration.least_quick_verdict.unwrap());
 }
 
 #[test]

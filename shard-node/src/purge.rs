@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Weak;
 use std::time::{Duration, SystemTime};
 
-use ridgeline_consensus::{Error, GroupId};
+use ridgeline_consensus::{Error, GroupId, StateMachine};
 use ridgeline_proto::{Code, Result};
 
 use crate::index::upkeep;
@@ -67,7 +67,8 @@ async fn purge_shard(node: &ShardNode, shard: GroupId) -> Result<()> {
     let view = node.host().read(shard).await?;
     let rewriting = tokio::task::spawn_blocking(move || {
         while upkeep::step(&view, 0.0)? {}
-        Ok(())
+        // Segments that are not in memory were not rewritten.
+        Ok(view.machine.fits()?)
     });
     rewriting.await.map_err(|error| Code::Internal.because(error))?
 }

@@ -1,12 +1,47 @@
-//! Whether this node could hold its part of a gallery twice, as it must during a re-enrolment.
+//! Whether this node has the memory and the disk for more prints.
 
 use std::fs::read_to_string;
 
-use ridgeline_consensus::Host;
+use ridgeline_consensus::{GroupId, Host, StateMachine};
 use ridgeline_proto::{Code, Result};
 
 use crate::Shard;
 
+/// The rest of the machine is for searches, merges, RocksDB and the page cache.
+const INDEX_SHARE: f64 = 0.7;
+/// Enrolments stop before the limit, so that the other replicas and the tails still fit.
+const ENROLLING_SHARE: f64 = 0.9;
+
+/// A share of what the machine or the container has. Only Linux tells.
+pub fn default_memory_limit() -> u64 {
+    let of_machine = number("/proc/meminfo", "MemTotal:").map(|kib| kib << 10);
+    let total = of_machine.into_iter().chain(number("/sys/fs/cgroup/memory.max", "")).min();
+    total.map_or(u64::MAX, |total| (total as f64 * INDEX_SHARE) as u64)
+}
+
+pub fn check_enrolment(host: &Host<Shard>, shard: GroupId) -> Result<()> {
+    if let Ok(view) = host.read_stale(shard) {
+        view.machine.fits()?;
+    }
+    let memory = host.memory();
+    if room_to_enrol(host) == 0 {
+        return Err(Code::Refused.because(format!(
+            "the indexes of a shard node take {} MiB of memory, and enrolments stop at {:.0}% of its \
+             limit of {} MiB; add shard nodes, or raise --memory-limit-mib",
+            memory.claimed().div_ceil(1 << 20),
+            100.0 * ENROLLING_SHARE,
+            memory.limit() >> 20,
+        )));
+    }
+    Ok(())
+}
+
+fn room_to_enrol(host: &Host<Shard>) -> u64 {
+    let memory = host.memory();
+    ((memory.limit() as f64 * ENROLLING_SHARE) as u64).saturating_sub(memory.claimed())
+}
+
+/// Whether this node could hold its part of a gallery twice, as it must during a re-enrolment.
 /// The gallery's share of the store is taken to be its share of the prints.
 pub async fn check(host: &Host<Shard>, gallery: u32) -> Result<()> {
     let status = host.status();
@@ -17,14 +52,14 @@ pub async fn check(host: &Host<Shard>, gallery: u32) -> Result<()> {
         all_prints += contents.totals.prints;
         if replica.group >> 32 == u64::from(gallery) {
             prints += contents.totals.prints;
-            memory += contents.indexes.values().map(|it| it.resident_bytes() as u64).sum::<u64>();
+            memory += contents.resident_bytes();
         }
     }
     let disk = host.store_bytes().await? / all_prints.max(1) * prints;
     let free_disk = status.free_bytes.saturating_sub(status.reserve_bytes);
-    for (what, needed, free) in [("disk", disk, Some(free_disk)), ("memory", memory, free_memory())]
+    for (what, needed, free) in [("disk", disk, free_disk), ("memory", memory, room_to_enrol(host))]
     {
-        if let Some(free) = free.filter(|free| *free < needed) {
+        if free < needed {
             return Err(Code::Refused.because(format!(
                 "a second generation needs {} MiB of {what}, and {} MiB are free; add shard nodes first",
                 needed.div_ceil(1 << 20),
@@ -35,20 +70,8 @@ pub async fn check(host: &Host<Shard>, gallery: u32) -> Result<()> {
     Ok(())
 }
 
-/// The lesser of what the machine and the container have left. Only Linux tells.
-fn free_memory() -> Option<u64> {
-    let number = |file: &str, label: &str| -> Option<u64> {
-        let text = read_to_string(file).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(label))?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
-    let of_machine = number("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10);
-    let of_container = number("/sys/fs/cgroup/memory.max", "")
-        .zip(number("/sys/fs/cgroup/memory.stat", "anon "))
-        .map(|(limit, used)| limit.saturating_sub(used));
-    of_machine.into_iter().chain(of_container).min()
+/// The first word after the label that starts a line.
+fn number(file: &str, label: &str) -> Option<u64> {
+    let text = read_to_string(file).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }

@@ -74,11 +74,7 @@ impl Shards for ShardNode {
             prints: contents.totals.prints,
             subjects: contents.totals.subjects,
             last_row: contents.totals.last_row,
-            resident_bytes: contents
-                .indexes
-                .values()
-                .map(|index| index.resident_bytes() as u64)
-                .sum(),
+            resident_bytes: contents.resident_bytes(),
         }))
     }
 
@@ -123,6 +119,10 @@ impl Shards for ShardNode {
 
     async fn score(&self, request: Request<ScoreRequest>) -> Answer<ScoreResponse> {
         Ok(Response::new(self.0.searches.score(self.host(), request.into_inner()).await?))
+    }
+
+    async fn rescore(&self, request: Request<RescoreRequest>) -> Answer<RescoreResponse> {
+        Ok(Response::new(self.0.searches.rescore(request.into_inner()).await?))
     }
 
     async fn purge(&self, _: Request<PurgeNodeRequest>) -> Answer<PurgeNodeResponse> {

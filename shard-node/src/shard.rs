@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use prost::Message;
-use ridgeline_consensus::{Changes, Data, GroupId, Result, StateMachine};
+use ridgeline_consensus::{Changes, Claim, Data, Error, GroupId, Memory, Result, StateMachine};
 use ridgeline_fingerprint::IndexEntry;
 
 use crate::Generation;
-use crate::index::{self, Index};
+use crate::index::{self, BYTES_A_PRINT, Index};
 use crate::stored::{self, Row, Totals};
 use crate::write::{Command, Transaction};
 
 /// The part of a replica that is in memory.
 pub struct Shard {
     contents: Mutex<Contents>,
+    /// The memory of the indexes. Once they have outgrown it, they are dropped until a restart,
+    /// and this holds the cause.
+    claim: Mutex<Result<Claim>>,
     /// What the command being applied does to the contents.
     pending: Mutex<Option<Effects>>,
     /// Held while segments are rewritten.
@@ -35,6 +38,10 @@ pub(crate) struct Effects {
 }
 
 impl Contents {
+    pub fn resident_bytes(&self) -> u64 {
+        self.indexes.values().map(|index| index.resident_bytes() as u64).sum()
+    }
+
     pub fn index_mut(&mut self, generation: Generation) -> &mut Index {
         Arc::make_mut(self.indexes.entry(generation).or_default())
     }
@@ -45,17 +52,50 @@ impl Shard {
         self.contents.lock().unwrap().clone()
     }
 
-    /// `change` must be quick, since the Raft thread may be waiting.
-    pub(crate) fn change(&self, change: impl FnOnce(&mut Contents)) {
-        change(&mut self.contents.lock().unwrap());
+    /// Changes the totals and, if they are held, the indexes. `change` must be quick, since the
+    /// Raft thread may be waiting.
+    pub(crate) fn change(&self, totals: Option<Totals>, change: impl FnOnce(&mut Contents)) {
+        let (mut contents, mut held) = (self.contents.lock().unwrap(), self.claim.lock().unwrap());
+        contents.totals = totals.unwrap_or(contents.totals);
+        let Ok(claim) = &mut *held else { return };
+        change(&mut contents);
+        let bytes = contents.resident_bytes();
+        if !claim.resize(bytes) {
+            *held = Err(too_large(contents.totals, bytes, claim));
+            contents.indexes.clear();
+        }
     }
 }
 
+fn too_large(Totals { prints, .. }: Totals, bytes: u64, claim: &Claim) -> Error {
+    let cause = format!(
+        "the index of a shard of {prints} prints needs about {} MiB of memory, and this node has {} \
+         MiB left of its limit of {} MiB; add shard nodes, or restart it with a higher --memory-limit-mib",
+        bytes.div_ceil(1 << 20),
+        claim.room() >> 20,
+        claim.memory().limit() >> 20,
+    );
+    tracing::error!("{cause}");
+    Error::Refused(cause)
+}
+
 impl StateMachine for Shard {
-    fn load(_: GroupId, data: &Data) -> Result<Self> {
-        let totals = stored::decode(data.get(stored::TOTALS)?)?.unwrap_or_default();
-        let contents = Mutex::new(Contents { totals, indexes: index::load(data)? });
-        Ok(Self { contents, pending: Mutex::default(), upkeep: Mutex::default() })
+    fn load(_: GroupId, data: &Data, memory: &Memory) -> Result<Self> {
+        let totals: Totals = stored::decode(data.get(stored::TOTALS)?)?.unwrap_or_default();
+        let mut claim = memory.claim();
+        let (indexes, claim) = match index::load(data, &mut claim)? {
+            Some(indexes) => (indexes, Ok(claim)),
+            None => {
+                let bytes = (totals.prints * BYTES_A_PRINT).max(claim.room() + 1);
+                (BTreeMap::new(), Err(too_large(totals, bytes, &claim)))
+            }
+        };
+        let (contents, claim) = (Mutex::new(Contents { totals, indexes }), Mutex::new(claim));
+        Ok(Self { contents, claim, pending: Mutex::default(), upkeep: Mutex::default() })
+    }
+
+    fn fits(&self) -> Result<()> {
+        self.claim.lock().unwrap().as_ref().map(drop).map_err(Error::clone)
     }
 
     fn apply(&self, index: u64, command: &[u8], changes: &mut Changes) -> Result<Vec<u8>> {
@@ -71,13 +111,12 @@ impl StateMachine for Shard {
 
     fn written(&self) {
         let Some(effects) = self.pending.lock().unwrap().take() else { return };
-        self.change(|contents| {
-            contents.totals = effects.totals;
+        self.change(Some(effects.totals), |contents| {
             for (generation, row) in effects.removed {
                 contents.index_mut(generation).remove(row);
             }
             for (generation, row, entry) in effects.added {
-                contents.index_mut(generation).push(row, &entry);
+                contents.index_mut(generation).push(row, entry);
             }
         });
     }

@@ -69,6 +69,23 @@ pub struct StoredSegment {
     pub segment: Vec<u8>,
 }
 
+impl StoredSegment {
+    /// Reads the rows, and finds the segment after them without copying it.
+    pub fn split(value: &[u8]) -> Result<(Vec<u64>, &[u8])> {
+        #[derive(Message)]
+        struct Rows {
+            #[prost(uint64, repeated, tag = "1")]
+            rows: Vec<u64>,
+        }
+
+        let rows = Rows::decode(value)?;
+        // The segment's tag takes one byte, and its length follows.
+        let mut rest = value.get(rows.encoded_len() + 1..).unwrap_or_default();
+        prost::decode_length_delimiter(&mut rest)?;
+        Ok((rows.rows, rest))
+    }
+}
+
 /// Chunks that have arrived ahead of their print's record.
 #[derive(Clone, PartialEq, Message)]
 pub struct Upload {

@@ -109,3 +109,32 @@ fn resharding_changes_no_answer_and_failures_block_a_switch_until_accepted() {
     assert_eq!(data.subjects(), subjects((0..6).chain([10])));
     assert_eq!(data.ask(&["reenroll", "cancel"])["state"], "none");
 }
+
+#[test]
+fn a_gallery_without_descriptors_is_searched_until_a_reenrolment_gives_it_some() {
+    let work = TempDir::new().unwrap();
+    let first_pipeline = |folder: &Path| {
+        let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples/pipeline-1");
+        for name in ["iq.onnx", "calibration.json"] {
+            std::fs::copy(sample.join(name), folder.join(name)).unwrap();
+        }
+        std::fs::remove_file(folder.join("descriptors.onnx")).unwrap();
+    };
+    let (data, models) =
+        (work.path().join("data"), other_models(work.path().join("models"), first_pipeline));
+    for number in [0, 1] {
+        let enrol = ["enroll", "--models", &models, "--subject", &number.to_string()];
+        data.call(&enrol).arg(rolled(number)).exits(0);
+    }
+    let by_descriptors = || {
+        let mut search = data.call(&["search", "--index=descriptor", "--no-rerank"]);
+        search.arg(plain(1));
+        search
+    };
+    assert_eq!(data.candidates(&plain(1))[0]["subject"], "1");
+    assert!(by_descriptors().exits(1).json()[0]["error"].as_str().unwrap().contains("reenroll"));
+
+    assert_eq!(data.ask(&["reenroll", "start"])["state"], "ready");
+    data.ask(&["reenroll", "switch"]);
+    assert_eq!(by_descriptors().exits(0).json()[0]["candidates"][0]["subject"], "1");
+}

@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use prost::Message;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ridgeline_consensus::{Changes, Data, FORMAT_VERSION, Host, StateMachine};
+use ridgeline_consensus::{Changes, Data, FORMAT_VERSION, Host, Memory, StateMachine};
 use ridgeline_coordinator::node::{DataFolder, Directory, Owner, describe};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_formats::Source;
@@ -33,8 +33,11 @@ use crate::fixtures::program::{Run, ridgeline};
 /// The first shard of the first gallery.
 const SHARD: u64 = 1 << 32;
 
-fn sample(version: u32) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../tests/samples/format-{version}"))
+/// Oldest first. A release that stores anything new adds one.
+const SAMPLES: [&str; 2] = ["format-1", "format-1-descriptors"];
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples").join(name)
 }
 
 fn copy(from: &Path, to: &Path) {
@@ -65,7 +68,8 @@ async fn read(data: &Path, search: ScoreRequest) -> Value {
     .unwrap();
     let count = node.count(Request::new(CountRequest { shard: SHARD })).await.unwrap().into_inner();
     let handle = node.score(Request::new(search)).await.unwrap().get_ref().handle;
-    let all = RerankRequest { handle, level: 0, ties: 99, top: 99, rerank: true };
+    let all =
+        RerankRequest { handle, level: 0, ties: 99, top: 99, rerank: true, ..Default::default() };
     let found = node.rerank(Request::new(all)).await.unwrap().into_inner();
     let mut candidates = Vec::new();
     for row in [found.best, found.ties].concat() {
@@ -91,7 +95,8 @@ async fn read(data: &Path, search: ScoreRequest) -> Value {
 
 #[tokio::test]
 async fn the_gallery_of_every_format_version_opens_and_gives_its_old_answers() {
-    for sample in (1..=FORMAT_VERSION).map(sample) {
+    assert!(SAMPLES.contains(&format!("format-{FORMAT_VERSION}").as_str()));
+    for sample in SAMPLES.map(sample) {
         let data = TempDir::new().unwrap();
         copy(&sample.join("data"), data.path());
         let search = ScoreRequest::decode(&*fs::read(sample.join("search.bin")).unwrap()).unwrap();
@@ -105,7 +110,7 @@ async fn the_gallery_of_every_format_version_opens_and_gives_its_old_answers() {
 #[tokio::test]
 #[ignore = "writes into the repository"]
 async fn write_the_sample() {
-    let sample = sample(FORMAT_VERSION);
+    let sample = sample(SAMPLES[SAMPLES.len() - 1]);
     assert!(!sample.exists(), "a sample that was released must never be made again");
     let (work, models) = (TempDir::new().unwrap(), Models::builtin());
     let data = work.path().join("data");
@@ -178,7 +183,7 @@ fn fill(work: &Path, data: &Path) {
 struct Idle;
 
 impl StateMachine for Idle {
-    fn load(_: u64, _: &Data) -> ridgeline_consensus::Result<Self> {
+    fn load(_: u64, _: &Data, _: &Memory) -> ridgeline_consensus::Result<Self> {
         Ok(Self)
     }
 

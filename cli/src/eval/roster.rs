@@ -104,6 +104,7 @@ impl Roster {
         });
         Search {
             iq: Bits(result.iq),
+            iq_margin: Bits(result.iq_margin),
             index_scores: Histogram::from_bins(bins),
             mates: mates.map(|mate| Bits(mate.index_score)).collect(),
             shortlist: result.shortlist,

@@ -20,6 +20,7 @@ use super::{gauges, gpu_worker, shard_node};
 pub struct EmbeddedSettings {
     pub(super) coordinator: Settings,
     pub(super) inference: InferenceSettings,
+    pub(super) memory_bytes: Option<u64>,
 }
 
 impl Default for EmbeddedSettings {
@@ -32,7 +33,7 @@ impl Default for EmbeddedSettings {
             audit_retention: Duration::MAX,
             reserve_bytes: 256 << 20,
         };
-        Self { coordinator, inference: InferenceSettings::default() }
+        Self { coordinator, inference: InferenceSettings::default(), memory_bytes: None }
     }
 }
 
@@ -59,10 +60,12 @@ impl Embedded {
             shard_id,
             directory.clone(),
             settings.coordinator.reserve_bytes,
+            settings.memory_bytes,
         )?;
         let store = folder.path().join(DataFolder::METADATA);
         let coordinator =
             Coordinator::open(&store, directory.clone(), metrics.clone(), settings.coordinator)?;
+        gauges::of_indexes(&metrics, shards.host().memory().clone());
         gauges::of_worker(&metrics, worker.clone());
         gauges::of_host(&metrics, "shards", shards.host().clone(), shard_id);
         gauges::of_host(&metrics, "metadata", coordinator.host().clone(), own_id);

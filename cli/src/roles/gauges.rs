@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ridgeline_consensus::{Host, StateMachine};
+use ridgeline_consensus::{Host, Memory, StateMachine};
 use ridgeline_coordinator::node::{Directory, Metric, Metrics, role_name};
 use ridgeline_proto::peer::{ReplicaState, Role};
 use ridgeline_worker::service::{Lane, WorkerService};
@@ -17,6 +17,8 @@ const LOG_BYTES: Metric = Metric("ridgeline_log_bytes", "The size of the Raft lo
 const FREE_BYTES: Metric = Metric("ridgeline_disk_free_bytes", "Free space on the data volume.");
 const RESERVE_BYTES: Metric =
     Metric("ridgeline_disk_reserve_bytes", "The free space at which enrolments stop.");
+const INDEX_BYTES: Metric = Metric("ridgeline_index_bytes", "The memory that the indexes take.");
+const INDEX_LIMIT: Metric = Metric("ridgeline_index_limit_bytes", "The memory that they may take.");
 const NODES_UP: Metric =
     Metric("ridgeline_nodes_up", "Nodes that this coordinator hears from, by role.");
 const WAITING: Metric =
@@ -49,6 +51,13 @@ pub fn of_host<M: StateMachine>(metrics: &Metrics, store: &'static str, host: Ho
         ] {
             metrics.set(metric, &[("store", store)], value as f64);
         }
+    });
+}
+
+pub fn of_indexes(metrics: &Metrics, memory: Memory) {
+    metrics.on_scrape(move |metrics| {
+        metrics.set(INDEX_BYTES, &[], memory.claimed() as f64);
+        metrics.set(INDEX_LIMIT, &[], memory.limit() as f64);
     });
 }
 

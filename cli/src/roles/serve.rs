@@ -99,8 +99,9 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         audit_retention: args.api.audit_retention,
         reserve_bytes: args.storage.reserve_bytes(),
     };
+    let (inference, memory_bytes) = (args.inference, args.storage.memory_bytes());
     let embedded =
-        Embedded::open(data, EmbeddedSettings { coordinator, inference: args.inference }).await?;
+        Embedded::open(data, EmbeddedSettings { coordinator, inference, memory_bytes }).await?;
     let Embedded { coordinator, directory, metrics, .. } = &embedded;
     directory.set_ready(false);
     let (web, probes) = (http::Api::default(), probes(directory.clone(), metrics.clone()));

@@ -75,6 +75,9 @@ pub struct StorageSettings {
     /// The free space at which enrolments stop, so that searches and deletes go on
     #[arg(long, value_name = "MIB", env = "RIDGELINE_DISK_RESERVE_MIB", default_value_t = 1024)]
     pub disk_reserve_mib: u32,
+    /// The memory that a shard node's indexes may take [default: 70% of the machine's or container's]
+    #[arg(long, value_name = "MIB", env = "RIDGELINE_MEMORY_LIMIT_MIB")]
+    pub memory_limit_mib: Option<u32>,
 }
 
 impl StorageSettings {
@@ -84,6 +87,10 @@ impl StorageSettings {
 
     pub fn reserve_bytes(&self) -> u64 {
         u64::from(self.disk_reserve_mib) << 20
+    }
+
+    pub fn memory_bytes(&self) -> Option<u64> {
+        self.memory_limit_mib.map(|mib| u64::from(mib) << 20)
     }
 }
 

@@ -38,9 +38,11 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     let line = json!({ "http": format!("http://{}", http.local_addr()?) });
     let _probes = Listener::http(http, probes(peer.directory.clone(), peer.metrics.clone()), None)?;
 
-    let node = open(&folder, folder.node(), peer.directory.clone(), args.storage.reserve_bytes())?;
+    let (reserve, memory) = (args.storage.reserve_bytes(), args.storage.memory_bytes());
+    let node = open(&folder, folder.node(), peer.directory.clone(), reserve, memory)?;
     let host = node.host();
     gauges::of_host(&peer.metrics, "shards", host.clone(), folder.node());
+    gauges::of_indexes(&peer.metrics, host.memory().clone());
     let listener = peer.listen(socket, routes(&node))?;
 
     let serve = async {
@@ -64,8 +66,11 @@ pub fn open(
     id: u64,
     directory: Arc<Directory>,
     reserve_bytes: u64,
+    memory_bytes: Option<u64>,
 ) -> Result<ShardNode> {
-    let settings = Settings { reserve_bytes, ..Settings::default() };
+    let default = Settings::default();
+    let memory_bytes = memory_bytes.unwrap_or(default.memory_bytes);
+    let settings = Settings { reserve_bytes, memory_bytes, ..default };
     Ok(ShardNode::open(&folder.path().join(DataFolder::SHARDS), id, directory, settings)?)
 }
 

@@ -69,6 +69,7 @@ pub enum Index {
     Fused,
     Patch,
     Mcc,
+    Descriptor,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -108,6 +109,7 @@ impl Options {
             Index::Fused => v1::Index::Fused,
             Index::Patch => v1::Index::Patch,
             Index::Mcc => v1::Index::Mcc,
+            Index::Descriptor => v1::Index::Descriptor,
         };
         let options = v1::SearchOptions {
             top: self.top,

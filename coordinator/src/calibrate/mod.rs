@@ -133,20 +133,25 @@ fn check_size(prints: u64, probes: usize) -> Result<()> {
     Err(Code::Refused.because(cause))
 }
 
-/// The fused score is made of the two indexes' bits, so it is measured after they are corrected.
+/// The fused score is made of the other indexes' bits, so it is measured after they are corrected.
 async fn measure(
     survey: &Survey<'_>,
     mut calibration: Calibration,
 ) -> Result<(Calibration, Vec<MeasuredScore>)> {
+    let mut scores = Vec::new();
     let patch = survey.index_scores(&calibration, ScoredIndex::Patch).await?;
-    let patch = correct("patch", &mut calibration.patch, &patch)?;
+    scores.push(correct("patch", &mut calibration.patch, &patch)?);
     let mcc = survey.index_scores(&calibration, ScoredIndex::Mcc).await?;
-    let mcc = correct("mcc", &mut calibration.mcc, &mcc)?;
+    scores.push(correct("mcc", &mut calibration.mcc, &mcc)?);
+    let descriptor = survey.index_scores(&calibration, ScoredIndex::Descriptor).await?;
+    if let Some(curve) = &mut calibration.descriptor {
+        scores.push(correct("descriptor", curve, &descriptor)?);
+    }
     let fused = survey.index_scores(&calibration, ScoredIndex::Fused).await?;
-    let fused = correct("fused", &mut calibration.fused, &fused)?;
+    scores.push(correct("fused", &mut calibration.fused, &fused)?);
     let reranked = survey.reranked_scores(&calibration).await?;
-    let reranked = correct("reranked", &mut calibration.reranked, &reranked)?;
-    Ok((calibration, vec![patch, mcc, fused, reranked]))
+    scores.push(correct("reranked", &mut calibration.reranked, &reranked)?);
+    Ok((calibration, scores))
 }
 
 fn correct(name: &str, curve: &mut Curve, impostors: &Histogram) -> Result<MeasuredScore> {

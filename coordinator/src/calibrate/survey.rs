@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::reduction::Histogram;
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::Entry as FileEntry;
@@ -22,8 +21,8 @@ use crate::{Coordinator, LONGEST_CALL, blocking, names};
 /// Few, so that searches keep most of the cluster.
 const AT_ONCE: usize = 2;
 const OVERLOAD_PAUSE: Duration = Duration::from_millis(500);
-/// Extraction, three indexes and the re-ranker.
-const STEPS_PER_PROBE: usize = 5;
+/// Extraction, three indexes, their fusion and the re-ranker.
+const STEPS_PER_PROBE: usize = 6;
 /// The re-ranker is too slow for a whole gallery, so each probe meets this many prints.
 const RERANKED_SAMPLE: u64 = 256;
 
@@ -90,14 +89,15 @@ impl<'a> Survey<'a> {
         .await
     }
 
-    /// Under a flat index curve all prints tie, and the lowest ids pass. Ids are hashes, so those
-    /// are a random sample, and the same however the gallery is divided.
+    /// The lowest ids are a random sample, and the same however the gallery is divided.
     pub async fn reranked_scores(&self, calibration: &Calibration) -> Result<Histogram> {
-        let flat = Curve { knots: vec![(0.0, 0.0), (1.0, 0.0)], measured_to: Bits(0.0) };
-        let calibration = Calibration { mcc: flat, ..calibration.clone() };
-        let sample =
-            RerankRequest { ties: RERANKED_SAMPLE, rerank: true, ..RerankRequest::default() };
-        self.pool(&calibration, ScoredIndex::Mcc, sample, |probe, found| {
+        let sample = RerankRequest {
+            ties: RERANKED_SAMPLE,
+            rerank: true,
+            sample: true,
+            ..RerankRequest::default()
+        };
+        self.pool(calibration, ScoredIndex::Fused, sample, |probe, found| {
             let mut sample: Vec<_> = found
                 .ties
                 .iter()

@@ -5,9 +5,9 @@ use std::f32::consts::PI;
 use std::sync::Arc;
 
 use futures::stream::{self, StreamExt};
-use ridgeline_fingerprint::matcher::Matcher;
+use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Calibration, Point, Pose, Probe, Radians, TEMPLATE_PPI};
+use ridgeline_fingerprint::{Bits, Calibration, Point, Pose, Probe, Radians, TEMPLATE_PPI};
 use ridgeline_proto::peer::{FiledProbe, Watch};
 use ridgeline_proto::v1::{
     self, LatentLink, Marking, MinutiaPair, Role, SearchUnsolvedRequest, SearchUnsolvedResponse,
@@ -25,6 +25,8 @@ use crate::{Caller, Coordinator, LONGEST_CALL, blocking};
 
 const DEFAULT_TOP: u32 = 20;
 const AT_ONCE: usize = 4;
+/// Stands in for the index score: what half of all impostors reach.
+const NO_INDEX: Bits = Bits(1.0);
 
 struct Query {
     probe: Probe,
@@ -38,9 +40,9 @@ impl Query {
         let matcher = Matcher::new(&self.probe, &self.calibration.judge);
         let any_pose = Pose { centre: Point::new(0.0, 0.0), direction: Radians::UP };
         let readings = decode(filed)?.readings;
-        let comparisons = readings
-            .iter()
-            .map(|reading| (matcher.compare(&reading.detail, &any_pose), reading.mirrored));
+        let comparisons = readings.iter().map(|reading| {
+            (matcher.compare(&reading.detail, &any_pose, NO_INDEX, Effort::FULL), reading.mirrored)
+        });
         let (best, is_flipped) =
             comparisons.max_by(|a, b| a.0.raw.total_cmp(&b.0.raw)).unwrap_or_default();
 

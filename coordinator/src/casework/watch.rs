@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use ridgeline_fingerprint::reduction::Shortlist;
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_proto::peer::{FiledProbe, RerankRequest, ScoreRequest, Watch};
 use ridgeline_proto::v1::Lead;
@@ -221,18 +220,17 @@ impl Coordinator {
             ..ScoreRequest::default()
         };
         let mut fanout = Fanout::new(&self.shards, gallery, scoring, false);
-        let scores = fanout.score().await?;
-        if scores.total() == 0 {
+        let plan = Plan::for_fingers(&[])?;
+        let shortlist =
+            fanout.shortlist(|scores| plan.cut(scores, Bits(probe.iq), &calibration)).await?;
+        if shortlist.size == 0 {
             return Ok(Vec::new());
         }
-        let plan = Plan::for_fingers(&[])?;
-        let kept = plan.rule.keeps(&scores, Bits(probe.iq), calibration.iq_margin);
-        let cutoff = Shortlist::new(kept, plan.bounds, &scores).cutoff;
-        let (level, ties, top) = (cutoff.level.0.into(), cutoff.ties, MOST_LEADS as u32);
-        let found =
-            fanout.rerank(RerankRequest { handle: 0, level, ties, top, rerank: true }).await?;
+        let reranking = RerankRequest { top: MOST_LEADS as u32, ..plan.reranking(&shortlist) };
+        let found = fanout.rerank(reranking).await?;
 
-        let mut rows = candidates::best_rows(found.best, found.ties, ties as usize, MOST_LEADS);
+        let ties = shortlist.cutoff.ties as usize;
+        let mut rows = candidates::best_rows(found.best, found.ties, ties, MOST_LEADS);
         rows.retain(|row| frontier.is_strong(row.score, row.index_score));
         let strong =
             candidates::ranked(rows, probe.ppi, frontier.prints, calibration.reranked.measured_to);

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use ridgeline_fingerprint::reduction::Histogram;
+use ridgeline_fingerprint::reduction::{Histogram, Level, Shortlist};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_proto::peer::{RerankRequest, ScoreRequest, ScoredPrint};
+use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoreRequest, ScoredPrint};
 use ridgeline_proto::{Code, Error, Result};
 
 use crate::catalog::Gallery;
@@ -23,10 +23,11 @@ struct Part {
     /// Before the filters.
     prints: u64,
     scores: Histogram,
+    estimated: bool,
     reported: Vec<ScoredPrint>,
 }
 
-/// What the shards that answered both rounds found.
+/// What the shards that answered every round found.
 #[derive(Default)]
 pub struct Findings {
     pub scores: Histogram,
@@ -43,6 +44,8 @@ pub struct Fanout<'a> {
     request: ScoreRequest,
     allow_partial: bool,
     parts: Vec<Part>,
+    /// From where estimates are replaced by exact scores, once the whole gallery has been seen.
+    rescored: Option<Level>,
     /// The shards given up on, each with its last failure.
     missing: BTreeMap<u32, Error>,
 }
@@ -60,19 +63,68 @@ impl<'a> Fanout<'a> {
             request,
             allow_partial,
             parts: Vec::new(),
+            rescored: None,
             missing: BTreeMap::new(),
         }
     }
 
-    /// The first round: the index scores of the whole gallery.
+    /// The index scores of the whole gallery.
     pub async fn score(&mut self) -> Result<Histogram> {
         self.score_shards(self.gallery.shard_numbers().collect()).await?;
-        let mut scores = Histogram::default();
-        self.parts.iter().for_each(|part| scores.merge(&part.scores));
-        Ok(scores)
+        Ok(self.scores())
     }
 
-    /// The second round. Having searched no print at all is an error.
+    /// The shortlist that `cut` makes of the gallery's scores. It is put first to estimates, which
+    /// shows which prints need exact scores.
+    pub async fn shortlist(&mut self, cut: impl Fn(&Histogram) -> Shortlist) -> Result<Shortlist> {
+        self.request.estimate = true;
+        let estimates = self.score().await?;
+        self.rescored = Some(cut(&estimates).rescored(&estimates));
+        self.rescore().await?;
+        Ok(cut(&self.scores()))
+    }
+
+    fn scores(&self) -> Histogram {
+        let mut scores = Histogram::default();
+        self.parts.iter().for_each(|part| scores.merge(&part.scores));
+        scores
+    }
+
+    async fn rescore(&mut self) -> Result<()> {
+        let Some(Level(level)) = self.rescored else { return Ok(()) };
+        for rescorings_left in (0..=RESCORINGS).rev() {
+            let parts: Vec<Part> = self.parts.extract_if(.., |part| part.estimated).collect();
+            let answers = join_all(parts.iter().map(|part| {
+                let request = RescoreRequest { handle: part.handle, level: level.into() };
+                self.shards.call_node(part.node, move |mut client| async move {
+                    Ok(client.rescore(request).await?)
+                })
+            }));
+            let mut lost = BTreeMap::new();
+            for (answer, part) in answers.await.into_iter().zip(parts) {
+                match answer.map(tonic::Response::into_inner) {
+                    Ok(answer) => self.parts.push(Part {
+                        handle: answer.handle,
+                        scores: decoded(&answer.histogram)?,
+                        estimated: false,
+                        reported: answer.reported,
+                        ..part
+                    }),
+                    Err(error) if is_lost(&error) => {
+                        lost.extend(part.shards.into_iter().map(|shard| (shard, error.clone())));
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            if lost.is_empty() || rescorings_left == 0 {
+                return self.give_up(lost);
+            }
+            self.score_shards(lost.into_keys().collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// The last round. Having searched no print at all is an error.
     pub async fn rerank(mut self, request: RerankRequest) -> Result<Findings> {
         let mut found = Findings::default();
         for rescorings_left in (0..=RESCORINGS).rev() {
@@ -93,7 +145,7 @@ impl<'a> Fanout<'a> {
                         found.best.extend(answer.best);
                         found.ties.extend(answer.ties);
                     }
-                    Err(error) if error.code == Code::NotFound || is_replicas_fault(&error) => {
+                    Err(error) if is_lost(&error) => {
                         lost.extend(part.shards.into_iter().map(|shard| (shard, error.clone())));
                     }
                     Err(error) => return Err(error),
@@ -104,6 +156,7 @@ impl<'a> Fanout<'a> {
                 break;
             }
             self.score_shards(lost.into_keys().collect()).await?;
+            self.rescore().await?;
         }
 
         if found.scores.total() == 0 {
@@ -196,8 +249,8 @@ impl<'a> Fanout<'a> {
             handle: answer.handle,
             shards: scored,
             prints: answer.scored.iter().map(|scored| scored.prints).sum(),
-            scores: Histogram::decode(&answer.histogram)
-                .map_err(|error| Code::Internal.because(error))?,
+            scores: decoded(&answer.histogram)?,
+            estimated: answer.estimated,
             reported: answer.reported,
         };
         Ok((Some(part), failed))
@@ -216,4 +269,13 @@ impl<'a> Fanout<'a> {
         let cause = self.missing.values().next()?;
         Some(unavailable(self.gallery, &Vec::from_iter(self.missing.keys().copied()), cause))
     }
+}
+
+/// Whether the shards under a handle are to be scored again.
+fn is_lost(error: &Error) -> bool {
+    error.code == Code::NotFound || is_replicas_fault(error)
+}
+
+fn decoded(histogram: &[u8]) -> Result<Histogram> {
+    Histogram::decode(histogram).map_err(|error| Code::Internal.because(error))
 }

@@ -8,7 +8,7 @@ use futures::stream::{self, StreamExt};
 use ridgeline_fingerprint::reduction::{Level, Shortlist};
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::{Entry as FileEntry, Record};
-use ridgeline_proto::peer::{RerankRequest, ScoreRequest, ScoredIndex};
+use ridgeline_proto::peer::ScoreRequest;
 use ridgeline_proto::v1::probe_result::Outcome;
 use ridgeline_proto::v1::{
     Bin, Coverage, File, Markup, ProbeResult, ReportedPrint, Role, SearchRequest, SearchResponse,
@@ -130,13 +130,13 @@ impl Coordinator {
 
     async fn search_probe(&self, search: &Search<'_>, record: Record) -> Result<SearchResult> {
         let Search { gallery, plan, calibration, .. } = search;
+        let curve = plan.curve(calibration)?;
         let minutiae_only = search.markup.minutiae_only || record.source.is_minutiae();
         let request = intake::extract_request(&gallery.generation, &record, search.markup);
         let probe = self.workers.probe(&gallery.generation, &request).await?;
 
         let fingers = plan.fingers_for(&record.markup.fingers);
         let scoring = ScoreRequest {
-            shards: Vec::new(),
             generation: gallery.generation_number(),
             probe: probe.features,
             calibration: search.calibration_json.clone(),
@@ -144,29 +144,20 @@ impl Coordinator {
             fingers: fingers.clone(),
             subjects: plan.subjects.clone(),
             report_subjects: plan.report_subjects.clone(),
-            after_rows: Default::default(),
+            ..ScoreRequest::default()
         };
         let mut fanout = Fanout::new(&self.shards, gallery, scoring, plan.allow_partial);
-        let scores = fanout.score().await?;
-        let kept = plan.rule.keeps(&scores, Bits(probe.iq), calibration.iq_margin);
-        let Shortlist { kept, size, truncated, cutoff } =
-            Shortlist::new(kept, plan.bounds, &scores);
-        let (level, ties) = (cutoff.level.0.into(), cutoff.ties);
-        let found = fanout
-            .rerank(RerankRequest { handle: 0, level, ties, top: plan.top, rerank: plan.rerank })
-            .await?;
+        let shortlist =
+            fanout.shortlist(|scores| plan.cut(scores, Bits(probe.iq), calibration)).await?;
+        let found = fanout.rerank(plan.reranking(&shortlist)).await?;
+        let Shortlist { kept, size, truncated, cutoff, .. } = shortlist;
 
         let searched = found.scores.total();
         if !found.missing.is_empty() {
             self.metrics.count(PARTIAL, &[]);
         }
-        let curve = match plan.index {
-            _ if plan.rerank => &calibration.reranked,
-            ScoredIndex::Fused => &calibration.fused,
-            ScoredIndex::Patch => &calibration.patch,
-            ScoredIndex::Mcc => &calibration.mcc,
-        };
-        let rows = candidates::best_rows(found.best, found.ties, ties as usize, plan.top as usize);
+        let rows =
+            candidates::best_rows(found.best, found.ties, cutoff.ties as usize, plan.top as usize);
         let bins = found.scores.bins().filter(|_| plan.histogram);
         let reported = found.reported.into_iter().map(|scored| ReportedPrint {
             print: scored.print.map(public_print),
@@ -186,7 +177,7 @@ impl Coordinator {
             truncated,
             compared: size,
             cutoff: cutoff.level.bits().0,
-            iq_margin: calibration.iq_margin.0,
+            iq_margin: calibration.margin(Bits(probe.iq)).0,
             histogram: bins.map(|(level, prints)| Bin { score: level.bits().0, prints }).collect(),
             reported: reported.collect(),
             ppi: probe.ppi,

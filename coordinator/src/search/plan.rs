@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use ridgeline_fingerprint::reduction::{Bounds, Rule};
+use ridgeline_fingerprint::calibration::Curve;
+use ridgeline_fingerprint::reduction::{Bounds, Histogram, Rule, Shortlist};
+use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::finger;
 use ridgeline_proto::Result;
-use ridgeline_proto::peer::ScoredIndex;
+use ridgeline_proto::peer::{RerankRequest, ScoredIndex};
 use ridgeline_proto::v1::{Index, Markup, Point, SearchOptions};
 use serde_json::{Value, json};
 
@@ -51,6 +53,7 @@ impl Plan {
                 Index::Fused => ScoredIndex::Fused,
                 Index::Patch => ScoredIndex::Patch,
                 Index::Mcc => ScoredIndex::Mcc,
+                Index::Descriptor => ScoredIndex::Descriptor,
             },
             rerank: !options.no_rerank,
             rule: if options.reduce.is_empty() {
@@ -76,6 +79,34 @@ impl Plan {
             Vec::new()
         } else {
             fingers.iter().copied().map(u32::from).collect()
+        }
+    }
+
+    /// The curve of the final scores.
+    pub fn curve<'a>(&self, calibration: &'a Calibration) -> Result<&'a Curve> {
+        let of_index = match self.index {
+            ScoredIndex::Fused => &calibration.fused,
+            ScoredIndex::Patch => &calibration.patch,
+            ScoredIndex::Mcc => &calibration.mcc,
+            ScoredIndex::Descriptor => calibration.descriptor.as_ref().ok_or_else(|| {
+                invalid("this gallery's models have no descriptor index; `reenroll` adds it")
+            })?,
+        };
+        Ok(if self.rerank { &calibration.reranked } else { of_index })
+    }
+
+    pub fn cut(&self, scores: &Histogram, iq: Bits, calibration: &Calibration) -> Shortlist {
+        Shortlist::new(self.rule.keeps(scores, iq, calibration.margin(iq)), self.bounds, scores)
+    }
+
+    pub fn reranking(&self, shortlist: &Shortlist) -> RerankRequest {
+        RerankRequest {
+            level: shortlist.cutoff.level.0.into(),
+            ties: shortlist.cutoff.ties,
+            thorough_level: shortlist.thorough.0.into(),
+            top: self.top,
+            rerank: self.rerank,
+            ..RerankRequest::default()
         }
     }
 

@@ -21,8 +21,10 @@ const LEAST_AREA: f32 = 40.0;
 /// Even a poor print has a spot that is surely skin. Mottled noise is doubtful throughout.
 const FEWEST_SURE_CELLS: usize = 10;
 const SURE_MASK: f32 = 0.8;
-/// An area beside a larger one is a speck unless it has this much.
+/// An area beside a better one is a speck unless it has this much, or this many likely minutiae.
 const LEAST_SIDE_AREA: f32 = 150.0;
+const FEWEST_SIDE_MINUTIAE: usize = 3;
+const LIKELY_QUALITY: f32 = 0.4;
 
 type Cells = Vec<(usize, usize)>;
 
@@ -42,11 +44,25 @@ pub(super) fn separate(map: &RidgeMap, scene: &Scene) -> Result<Vec<RidgeMap>, E
     if scene.is_one_finger() {
         return Ok(vec![cut_out(map, &parts.concat())?]);
     }
-    let (largest, others) = parts.split_first().ok_or(ExtractError::NoRidges)?;
-    let others = others.iter().filter(|part| clear_area(map, part) >= LEAST_SIDE_AREA);
-    let mut areas = vec![cut_out(map, largest)?];
-    areas.extend(others.filter_map(|part| cut_out(map, part).ok()));
-    if areas.len() > MOST_AREAS { Err(ExtractError::TooManyAreas(areas.len())) } else { Ok(areas) }
+    let (mut areas, mut first_fault) = (Vec::new(), None);
+    for part in &parts {
+        match cut_out(map, part) {
+            Ok(area) if areas.is_empty() || !is_speck(&area) => areas.push(area),
+            Ok(_) => {}
+            Err(fault) => _ = first_fault.get_or_insert(fault),
+        }
+    }
+    match areas.len() {
+        0 => Err(first_fault.unwrap_or(ExtractError::NoRidges)),
+        1..=MOST_AREAS => Ok(areas),
+        count => Err(ExtractError::TooManyAreas(count)),
+    }
+}
+
+fn is_speck(area: &RidgeMap) -> bool {
+    let likely = area.minutiae.iter().filter(|minutia| minutia.quality >= LIKELY_QUALITY);
+    let clear: f32 = area.cells.values.iter().map(|cell| cell.flow.length()).sum();
+    clear < LEAST_SIDE_AREA && likely.count() < FEWEST_SIDE_MINUTIAE
 }
 
 fn clear_area(map: &RidgeMap, part: &Cells) -> f32 {
@@ -78,7 +94,8 @@ fn parts(map: &RidgeMap) -> Vec<Cells> {
 /// The map of these cells alone.
 fn cut_out(map: &RidgeMap, part: &Cells) -> Result<RidgeMap, ExtractError> {
     let sure = part.iter().filter(|&&cell| map.cells[cell].mask > SURE_MASK).count();
-    if sure < FEWEST_SURE_CELLS || clear_area(map, part) < LEAST_AREA {
+    let clear = clear_area(map, part);
+    if sure < FEWEST_SURE_CELLS || clear < LEAST_AREA {
         return Err(ExtractError::NoRidges);
     }
     let (left, top) =
@@ -102,8 +119,41 @@ fn cut_out(map: &RidgeMap, part: &Cells) -> Result<RidgeMap, ExtractError> {
         .copied()
         .collect();
     let found = area.minutiae.len();
-    if found < FEWEST_MINUTIAE || clear_area(map, part) > MOST_CELLS_A_MINUTIA * found as f32 {
+    if found < FEWEST_MINUTIAE || clear > MOST_CELLS_A_MINUTIA * found as f32 {
         return Err(ExtractError::TooFewMinutiae(found));
     }
     Ok(area)
+}
+
+#[cfg(test)]
+mod tests {
+    use image::GrayImage;
+    use ridgeline_fingerprint::{Minutia, Radians};
+
+    use super::*;
+    use crate::{Content, Impression, Markup};
+
+    /// The minutiae of each area found among clear squares, each given as its side and minutiae.
+    fn separated(squares: &[(usize, usize)]) -> Result<Vec<usize>, ExtractError> {
+        let clear = Cell { flow: Point::new(1.0, 0.0), mask: 1.0, frequency: 0.0 };
+        let cells = Plane::from_fn(30 * squares.len(), 30, |x, y| {
+            if (x % 30).max(y) < squares[x / 30].0 { clear } else { Cell::default() }
+        });
+        let minutiae = squares.iter().enumerate().flat_map(|(square, &(_, count))| {
+            let position = Point::new(30.0 * square as f32 + 2.0, 2.0) * CELL;
+            vec![Minutia { position, direction: Radians::UP, quality: 0.9 }; count]
+        });
+        let (origin, ridges) = (Point::default(), Plane::new(0, 0));
+        let map = RidgeMap { origin, cells, ridges, minutiae: minutiae.collect() };
+        let image = Impression { ppi: 500.0, content: Content::Image(GrayImage::new(8, 8)) };
+        let areas = separate(&map, &Scene::new(&image, &Markup::default(), false)?)?;
+        Ok(areas.iter().map(|area| area.minutiae.len()).collect())
+    }
+
+    #[test]
+    fn a_small_print_is_searched_beside_a_large_one_and_beside_ruled_lines() {
+        assert_eq!(separated(&[(20, 12), (9, 4), (3, 1)]).unwrap(), [12, 4]);
+        assert_eq!(separated(&[(25, 0), (9, 4)]).unwrap(), [4]);
+        assert!(matches!(separated(&[(25, 1), (3, 0)]), Err(ExtractError::TooFewMinutiae(1))));
+    }
 }

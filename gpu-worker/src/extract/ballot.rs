@@ -1,8 +1,9 @@
 //! Chooses the minutiae that the minutiae index sees, and places them in the finger's frame.
 
+use ridgeline_fingerprint::descriptor::Descriptor;
 use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_CYLINDERS, Place, PlacedCylinder, Voter};
-use ridgeline_fingerprint::mcc::Cylinder;
-use ridgeline_fingerprint::{Detail, Minutia, Pose};
+use ridgeline_fingerprint::patches::Patches;
+use ridgeline_fingerprint::{Detail, IndexEntry, Pose};
 
 use super::pose::Guess;
 
@@ -13,17 +14,24 @@ const LEAST_VOTER_QUALITY: f32 = 0.2;
 const NARROWEST: (f32, f32) = (52.0, 20.0);
 const WIDEST: (f32, f32) = (140.0, 40.0);
 
-fn chosen(detail: &Detail, least_quality: f32) -> impl Iterator<Item = (&Minutia, Cylinder)> {
-    let described = detail.minutiae.iter().zip(detail.cylinders.iter().copied());
-    described
-        .filter(move |(minutia, cylinder)| minutia.quality >= least_quality && cylinder.ones() > 0)
-        .take(MOST_CYLINDERS)
+/// Their numbers.
+fn chosen(detail: &Detail, least_quality: f32) -> Vec<usize> {
+    // A lone minutia has no key, but its descriptor can still vote.
+    let is_useful = |&at: &usize| {
+        detail.minutiae[at].quality >= least_quality
+            && (detail.cylinders[at].ones() > 0 || !detail.descriptors.is_empty())
+    };
+    (0..detail.minutiae.len()).filter(is_useful).take(MOST_CYLINDERS).collect()
 }
 
-pub(super) fn placed_cylinders(detail: &Detail, pose: &Pose) -> Vec<PlacedCylinder> {
-    let place =
-        |(minutia, cylinder)| PlacedCylinder { place: Place::of(&pose.align(minutia)), cylinder };
-    chosen(detail, LEAST_STORED_QUALITY).map(place).collect()
+pub(super) fn entry(patches: Patches, detail: &Detail, pose: &Pose) -> IndexEntry {
+    let mut entry = IndexEntry::of_patches(patches);
+    for at in chosen(detail, LEAST_STORED_QUALITY) {
+        let place = Place::of(&pose.align(&detail.minutiae[at]));
+        entry.cylinders.push(PlacedCylinder { place, cylinder: detail.cylinders[at] });
+        entry.signs.extend(detail.descriptors.get(at).map(Descriptor::signs));
+    }
+    entry
 }
 
 /// Adds a ridge area with gates of its own. They widen by the chance that the guesses leave out.
@@ -37,9 +45,14 @@ pub(super) fn add(ballot: &mut Ballot, detail: &Detail, guesses: &[Guess]) {
     let earlier = ballot.gates.len();
     ballot.gates.resize(earlier + guesses.len(), gate);
     ballot.voters.iter_mut().for_each(|voter| voter.places.resize(earlier + guesses.len(), None));
-    ballot.voters.extend(chosen(detail, LEAST_VOTER_QUALITY).map(|(minutia, cylinder)| {
+    for at in chosen(detail, LEAST_VOTER_QUALITY) {
+        let minutia = &detail.minutiae[at];
         let own = guesses.iter().map(|guess| Some(Place::of(&guess.pose.align(minutia))));
-        let weight = (minutia.quality * 16.0).clamp(1.0, 16.0) as u8;
-        Voter { cylinder, weight, places: std::iter::repeat_n(None, earlier).chain(own).collect() }
-    }));
+        ballot.voters.push(Voter {
+            cylinder: detail.cylinders[at],
+            weight: (minutia.quality * 16.0).clamp(1.0, 16.0) as u8,
+            places: std::iter::repeat_n(None, earlier).chain(own).collect(),
+        });
+        ballot.descriptors.extend(detail.descriptors.get(at));
+    }
 }

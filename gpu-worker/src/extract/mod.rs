@@ -1,7 +1,8 @@
-//! The extraction pipeline: front end, ridge areas, pose, patch vectors, cylinders and IQ.
+//! The extraction pipeline: front end, ridge areas, pose, patch vectors, descriptors and IQ.
 
 mod areas;
 mod ballot;
+mod descriptors;
 mod front_end;
 mod iq;
 mod overlay;
@@ -11,14 +12,14 @@ mod pose;
 mod ridge_map;
 mod scene;
 mod sketch;
+mod view;
 
 use image::{GrayImage, RgbImage};
 use ridgeline_fingerprint::lsh::MOST_GATES;
 use ridgeline_fingerprint::probe::Reading;
-use ridgeline_fingerprint::{Bits, Hypothesis, IndexEntry, Minutia, Pose, Probe, Template};
+use ridgeline_fingerprint::{Bits, Detail, Hypothesis, Minutia, Pose, Probe, Template};
 
 use front_end::Looks;
-pub use iq::IQ_FEATURES;
 use ridge_map::RidgeMap;
 use scene::Scene;
 
@@ -72,6 +73,7 @@ pub struct Extractor {
     front_end: Network,
     pose: Network,
     patches: Network,
+    descriptors: Option<Network>,
     iq: Network,
 }
 
@@ -81,6 +83,9 @@ impl Extractor {
             front_end: runtime.load(models, models::FRONT_END)?,
             pose: runtime.load(models, models::POSE)?,
             patches: runtime.load(models, models::PATCHES)?,
+            descriptors: (models.has_descriptors())
+                .then(|| runtime.load(models, models::DESCRIPTORS))
+                .transpose()?,
             iq: runtime.load(models, models::IQ)?,
         })
     }
@@ -91,48 +96,29 @@ impl Extractor {
         let finger = areas::whole_finger(&self.ridge_map(&scene, Looks::Once)?)?;
         let pose = pose::Belief::about(&self.pose, &finger, pose::upright_prior)?.likeliest();
         let patches = patch_vectors::describe(&self.patches, &finger, &[pose])?.remove(0);
-        let detail = finger.detail();
-        let entry = IndexEntry { patches, cylinders: ballot::placed_cylinders(&detail, &pose) };
+        let detail = self.detail(&finger)?;
+        let entry = ballot::entry(patches, &detail, &pose);
         Ok(Template { pose, entry, detail })
     }
 
     /// The features of a print to search for.
     pub fn probe(&self, impression: &Impression, markup: &Markup) -> Result<Probe, ExtractError> {
-        Ok(self.probe_with_iq_features(impression, markup)?.0)
+        Ok(self.probe_with_summary(impression, markup)?.0)
     }
 
     /// Also gives what the IQ network read, which training needs.
-    pub fn probe_with_iq_features(
+    pub fn probe_with_summary(
         &self,
         impression: &Impression,
         markup: &Markup,
-    ) -> Result<(Probe, [f32; IQ_FEATURES]), ExtractError> {
+    ) -> Result<(Probe, Vec<f32>), ExtractError> {
         let sides: &[bool] = match markup.mirror {
             Mirror::No => &[false],
             Mirror::Yes => &[true],
             Mirror::Maybe => &[false, true],
         };
-        let mut probe = Probe {
-            iq: Bits(f32::MAX),
-            hypotheses: Vec::new(),
-            ballot: Default::default(),
-            readings: Vec::new(),
-        };
-        let mut features = [0.0; IQ_FEATURES];
-        for &mirrored in sides {
-            let scene = Scene::new(impression, markup, mirrored)?;
-            let areas = areas::separate(&self.ridge_map(&scene, Looks::Twice)?, &scene)?;
-            let gates = MOST_GATES / (areas.len() * sides.len());
-            for area in &areas {
-                let summary = self.add_reading(&mut probe, area, &scene, gates)?;
-                // The shortlist must be long enough for the poorest area.
-                let iq = iq::predict(&self.iq, &summary)?;
-                if iq < probe.iq {
-                    (probe.iq, features) = (iq, summary);
-                }
-            }
-        }
-        Ok((probe, features))
+        let read = |&mirrored: &bool| self.read_side(impression, markup, mirrored);
+        self.probe_of(&sides.iter().map(read).collect::<Result<Vec<_>, _>>()?)
     }
 
     pub fn inspect(
@@ -140,10 +126,9 @@ impl Extractor {
         impression: &Impression,
         markup: &Markup,
     ) -> Result<Inspection, ExtractError> {
-        let markup = Markup { mirror: Mirror::No, ..markup.clone() };
-        let probe = self.probe(impression, &markup)?;
-        let scene = Scene::new(impression, &markup, false)?;
-        let map = self.ridge_map(&scene, Looks::Once)?;
+        let side = self.read_side(impression, markup, false)?;
+        let (probe, _) = self.probe_of(std::slice::from_ref(&side))?;
+        let (scene, map) = side;
         let pose = probe.hypotheses[0].pose;
         let minutiae = probe.readings.iter().flat_map(|reading| &reading.detail.minutiae);
         let backdrop = overlay::backdrop(impression, &map)?;
@@ -157,6 +142,49 @@ impl Extractor {
             mask: overlay::mask(&probe, backdrop.dimensions()),
             overlay: overlay::draw(&backdrop, &probe),
         })
+    }
+
+    /// A probe on one side of the mirror.
+    fn read_side(
+        &self,
+        impression: &Impression,
+        markup: &Markup,
+        mirrored: bool,
+    ) -> Result<(Scene, RidgeMap), ExtractError> {
+        let scene = Scene::new(impression, markup, mirrored)?;
+        let map = self.ridge_map(&scene, Looks::Twice)?;
+        Ok((scene, map))
+    }
+
+    fn probe_of(&self, sides: &[(Scene, RidgeMap)]) -> Result<(Probe, Vec<f32>), ExtractError> {
+        let mut probe = Probe {
+            iq: Bits(f32::MAX),
+            hypotheses: Vec::new(),
+            ballot: Default::default(),
+            readings: Vec::new(),
+        };
+        let mut poorest = Vec::new();
+        for (scene, map) in sides {
+            let areas = areas::separate(map, scene)?;
+            let gates = MOST_GATES / (areas.len() * sides.len());
+            for area in &areas {
+                let summary = self.add_reading(&mut probe, area, scene, gates)?;
+                // The shortlist must be long enough for the poorest area.
+                let iq = iq::predict(&self.iq, &summary)?;
+                if iq < probe.iq {
+                    (probe.iq, poorest) = (iq, summary);
+                }
+            }
+        }
+        Ok((probe, poorest))
+    }
+
+    fn detail(&self, area: &RidgeMap) -> Result<Detail, ExtractError> {
+        let mut detail = area.detail();
+        if let Some(network) = &self.descriptors {
+            detail.descriptors = descriptors::describe(network, area)?;
+        }
+        Ok(detail)
     }
 
     fn ridge_map(&self, scene: &Scene, looks: Looks) -> Result<RidgeMap, ExtractError> {
@@ -175,14 +203,14 @@ impl Extractor {
         area: &RidgeMap,
         scene: &Scene,
         gates: usize,
-    ) -> Result<[f32; IQ_FEATURES], ExtractError> {
+    ) -> Result<Vec<f32>, ExtractError> {
         let (direction, tolerance) = (scene.markup.direction, scene.markup.tolerance);
         let belief =
             pose::Belief::about(&self.pose, area, pose::examiner_prior(direction, tolerance))?;
         let guesses = belief.hypotheses();
         let poses: Vec<Pose> = guesses.iter().map(|guess| guess.pose).collect();
         let patches = patch_vectors::describe(&self.patches, area, &poses)?;
-        let detail = area.detail();
+        let detail = self.detail(area)?;
         let summary = iq::summarise(&detail, &guesses, &patches[0]);
 
         for (guess, patches) in guesses.iter().zip(patches) {

@@ -1,21 +1,17 @@
 //! Aligns a ridge area by each pose and has the patch network describe it.
 
+use ridgeline_fingerprint::Pose;
 use ridgeline_fingerprint::field::CELL;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, Patches, square};
-use ridgeline_fingerprint::{Point, Pose};
 
 use super::ExtractError;
-use super::plane::{cells, corners};
+use super::plane::cells;
 use super::ridge_map::RidgeMap;
+use super::view::{MAP_PLANES, MASK_PLANE, View};
 use crate::inference::Network;
 
 const SIDE: usize = 52;
 const AREA: usize = SIDE * SIDE;
-/// Flow (2), mask, frequency, minutia heat, and that heat along each minutia's direction (2).
-const PLANES: usize = 7;
-const RIDGE_PLANES: usize = 4;
-const MASK_PLANE: usize = 2;
-const HEAT: f32 = 4.0;
 const LEAST_FOREGROUND: f32 = 0.2;
 
 pub(super) fn describe(
@@ -23,35 +19,20 @@ pub(super) fn describe(
     area: &RidgeMap,
     poses: &[Pose],
 ) -> Result<Vec<Patches>, ExtractError> {
-    let mut input = vec![0.0; poses.len() * PLANES * AREA];
-    for (pose, planes) in poses.iter().zip(input.chunks_mut(PLANES * AREA)) {
-        area.render(pose, SIDE, CELL, RIDGE_PLANES, planes);
-        draw_minutiae(area, pose, &mut planes[RIDGE_PLANES * AREA..]);
+    let mut input = vec![0.0; poses.len() * MAP_PLANES * AREA];
+    for (&pose, planes) in poses.iter().zip(input.chunks_mut(MAP_PLANES * AREA)) {
+        View { area, pose, side: SIDE, step: CELL }.draw_map(planes);
     }
     let output = network.run(
-        &[poses.len(), PLANES, SIDE, SIDE],
+        &[poses.len(), MAP_PLANES, SIDE, SIDE],
         &input,
         poses.len() * PATCHES * DIMENSIONS,
     )?;
     let described =
-        input.chunks(PLANES * AREA).zip(output.as_chunks::<DIMENSIONS>().0.chunks(PATCHES));
+        input.chunks(MAP_PLANES * AREA).zip(output.as_chunks::<DIMENSIONS>().0.chunks(PATCHES));
     Ok(described
         .map(|(planes, vectors)| keep_valid(&planes[MASK_PLANE * AREA..][..AREA], vectors))
         .collect())
-}
-
-fn draw_minutiae(area: &RidgeMap, pose: &Pose, planes: &mut [f32]) {
-    let middle = Point::new(SIDE as f32, SIDE as f32) * 0.5;
-    for minutia in area.minutiae.iter().map(|minutia| pose.align(minutia)) {
-        let axis = minutia.direction.unit();
-        for (x, y, share) in corners(minutia.position * (1.0 / CELL) + middle) {
-            if (x as usize) < SIDE && (y as usize) < SIDE {
-                for (plane, value) in planes.chunks_mut(AREA).zip([1.0, axis.x, axis.y]) {
-                    plane[y as usize * SIDE + x as usize] += HEAT * minutia.quality * share * value;
-                }
-            }
-        }
-    }
 }
 
 /// A fragment too small to fill any patch keeps those that hold most of it.

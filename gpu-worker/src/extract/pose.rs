@@ -7,6 +7,7 @@ use ridgeline_fingerprint::{Point, Pose, Radians};
 use super::ExtractError;
 use super::plane::cells;
 use super::ridge_map::RidgeMap;
+use super::view::View;
 use crate::inference::Network;
 
 const ROTATIONS: usize = 24;
@@ -75,7 +76,8 @@ impl Belief {
 
         let mut input = vec![0.0; directions.len() * PLANES * SIDE * SIDE];
         for (&direction, planes) in directions.iter().zip(input.chunks_mut(PLANES * SIDE * SIDE)) {
-            area.render(&Pose { centre: centroid, direction }, SIDE, STEP, PLANES, planes);
+            let pose = Pose { centre: centroid, direction };
+            View { area, pose, side: SIDE, step: STEP }.draw_map(planes);
         }
         let logits = network.run(
             &[directions.len(), PLANES, SIDE, SIDE],

@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_PI_2, TAU};
 use std::ops::{Add, Mul};
 
 use ridgeline_fingerprint::field::{CELL, Field, Wave};
-use ridgeline_fingerprint::{Detail, Minutia, Point, Pose, Radians};
+use ridgeline_fingerprint::{Detail, Minutia, Point, Radians};
 
 use super::plane::Plane;
 
@@ -68,22 +68,6 @@ impl RidgeMap {
     /// The centres of the foreground cells.
     pub fn foreground(&self) -> impl Iterator<Item = Point> {
         self.cells.cells().filter(|&cell| self.cells[cell].mask > 0.0).map(|cell| self.centre(cell))
-    }
-
-    /// Writes the first `planes` planes of a square of cells, `step` pixels apart, in a pose's frame.
-    pub fn render(&self, pose: &Pose, side: usize, step: f32, planes: usize, out: &mut [f32]) {
-        let turn = pose.turn().unit();
-        let (doubled, middle) = (turn.turned(turn), (side as f32 - 1.0) / 2.0);
-        for (index, (x, y)) in super::plane::cells(side, side).enumerate() {
-            let offset = (Point::new(x as f32 - middle, y as f32 - middle) * step).turned(turn);
-            let cell = self.cells.sample((pose.centre + offset - self.origin) * (1.0 / CELL));
-            let flow = cell.flow.unturned(doubled);
-            for (plane, value) in
-                [flow.x, flow.y, cell.mask, cell.frequency].into_iter().take(planes).enumerate()
-            {
-                out[plane * side * side + index] = value;
-            }
-        }
     }
 
     pub fn detail(&self) -> Detail {

@@ -9,8 +9,7 @@ use ort::value::TensorRef;
 
 use super::batcher::Batcher;
 use super::{Device, Failure};
-use crate::Models;
-use crate::models::IQ;
+use crate::models::SMALLEST_NETWORK;
 
 const WEBGPU_PROVIDER: &str = "WebGpuExecutionProvider";
 
@@ -58,10 +57,7 @@ impl OnnxRuntime {
         // Only making a session shows whether a device works.
         let tried = |device| {
             let runtime = Self { environment, device };
-            runtime
-                .session(&Models::builtin().files()[IQ])
-                .map(|_| runtime)
-                .map_err(|cause| cause.to_string())
+            runtime.session(SMALLEST_NETWORK).map(|_| runtime).map_err(|cause| cause.to_string())
         };
         match device {
             Device::Auto => tried(Device::Cuda)

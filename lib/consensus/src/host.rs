@@ -12,7 +12,8 @@ use crate::driver::{Driver, Inbox, Published, Standing};
 use crate::replica::{Replica, Reply};
 use crate::service::Groups;
 use crate::{
-    Change, Error, GroupId, MOST_COMMAND_BYTES, NodeId, Result, Settings, StateMachine, View,
+    Change, Error, GroupId, MOST_COMMAND_BYTES, Memory, NodeId, Result, Settings, StateMachine,
+    View,
 };
 
 const RECONFIGURE_TICKS: u32 = 100;
@@ -122,6 +123,10 @@ impl<M: StateMachine> Host<M> {
     pub fn has_room(&self, group: GroupId) -> Result<()> {
         let lacks_room = self.0.published.borrow().standing(group)?.lacks_room;
         if lacks_room { Err(Error::DiskFull(self.0.node)) } else { Ok(()) }
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.0.settings.memory
     }
 
     /// Changes the members or the leader. This node must lead the group.

@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::{Changes, Data, GroupId, Result};
+use crate::{Changes, Data, GroupId, Memory, Result};
 
 /// A group's state lives in its [`Data`]. The machine holds what is derived from that, if anything.
 pub trait StateMachine: Send + Sync + Sized + 'static {
     /// Called at start and for a received snapshot, and may take long. A new group's data is empty.
-    fn load(group: GroupId, data: &Data) -> Result<Self>;
+    fn load(group: GroupId, data: &Data, memory: &Memory) -> Result<Self>;
+
+    /// Fails while the machine lacks the memory to serve. It still applies commands, but a
+    /// snapshot that leaves it so is refused, and the group keeps the replicas that it has.
+    fn fits(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Applies a committed command and gives the proposer's reply. It runs on the Raft thread, so
     /// it must be quick, and it must do the same on every replica.

@@ -83,7 +83,7 @@ impl<M: StateMachine> Raft for RaftService<M> {
         let (host, runtime, group) = (self.host.clone(), Handle::current(), label.group);
         // Runs to its end even if the call is dropped, so the turn is held for as long as it writes.
         let installing = tokio::task::spawn_blocking(move || {
-            let received = snapshot::receive(disk, label, &mut || {
+            let received = snapshot::receive(disk, &host.0.settings.memory, label, &mut || {
                 host.has_room(group)?;
                 runtime.block_on(next_chunk(&mut chunks))
             })?;

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use crate::Memory;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// Disk space kept free for deletes, elections and compaction. See [`crate::Host::has_room`].
     pub reserve_bytes: u64,
+    /// What the machines may hold between them.
+    pub memory: Memory,
     /// The heartbeat. A silent leader is replaced after 10 to 15 of these.
     pub tick: Duration,
     /// How much of a group's log is kept for a member that lags. Past it, the member gets a snapshot.
@@ -20,6 +24,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             reserve_bytes: 1 << 30,
+            memory: Memory::default(),
             tick: Duration::from_millis(100),
             most_log_bytes: 256 << 20,
             compact_entries: 32,

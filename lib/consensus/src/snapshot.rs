@@ -9,7 +9,8 @@ use ridgeline_proto::peer::{Envelope, Membership, RaftMessage, SnapshotChunk, Sn
 use crate::disk::{Disk, Durability, with_prefix};
 use crate::stored::{Record, Slot, data_prefix};
 use crate::{
-    Changes, Data, Error, FORMAT_VERSION, GroupId, NodeId, ReplicaId, Result, StateMachine, View,
+    Changes, Data, Error, FORMAT_VERSION, GroupId, Memory, NodeId, ReplicaId, Result, StateMachine,
+    View,
 };
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -126,6 +127,7 @@ pub struct Received<M> {
 /// Writes the chunks after the first beside the data in use, and loads a machine from them.
 pub fn receive<M: StateMachine>(
     disk: Arc<dyn Disk>,
+    memory: &Memory,
     label: Label,
     next_chunk: &mut dyn FnMut() -> Result<Option<SnapshotChunk>>,
 ) -> Result<Received<M>> {
@@ -154,7 +156,8 @@ pub fn receive<M: StateMachine>(
             (true, false) => return Err(malformed("it ends inside a value")),
         }
     }
-    let machine = Arc::new(M::load(label.group, &data)?);
+    let machine = Arc::new(M::load(label.group, &data, memory)?);
+    machine.fits()?;
     Ok(Received { view: View { machine, data, applied: label.record.applied }, label, staging })
 }
 
@@ -192,7 +195,7 @@ mod tests {
     fn receive_all(disk: &Arc<MemoryDisk>, chunks: Vec<SnapshotChunk>) -> Result<Received<List>> {
         let mut chunks = chunks.into_iter();
         let label = Label::read(chunks.next().unwrap(), 5)?;
-        receive(disk.clone(), label, &mut || Ok(chunks.next()))
+        receive(disk.clone(), &Memory::default(), label, &mut || Ok(chunks.next()))
     }
 
     #[test]

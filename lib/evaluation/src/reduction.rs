@@ -55,12 +55,12 @@ impl Criterion {
         }
     }
 
-    /// From the shortest list to the longest. For the IQ rules it is the margin.
+    /// From the shortest list to the longest. For the IQ rules it is added to the margin.
     fn settings(self) -> Vec<f32> {
         let eighths = |low: i16, high: i16| (8 * low..=8 * high).map(|step| f32::from(step) / 8.0);
         let next_rank = |rank: &f32| (*rank < 1e9).then(|| (rank * 1.04).ceil());
         match self {
-            Self::IqThreshold | Self::IqRank => eighths(-24, 48).collect(),
+            Self::IqThreshold | Self::IqRank => eighths(-32, 48).collect(),
             Self::Rank => successors(Some(1.0), next_rank).collect(),
             Self::Threshold => eighths(0, 48).rev().collect(),
             Self::ScoreDifference => eighths(0, 48).collect(),

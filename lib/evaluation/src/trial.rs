@@ -31,6 +31,8 @@ impl Truth {
 #[derive(Clone, Debug, Default)]
 pub struct Search {
     pub iq: Bits,
+    /// What the IQ rules took off it.
+    pub iq_margin: Bits,
     /// Of every print that was searched.
     pub index_scores: Histogram,
     /// The index scores of the mates among them.
@@ -97,6 +99,7 @@ impl Trial {
         let mut impostors = search.index_scores.clone();
         search.mates.iter().for_each(|&mate| impostors.remove(mate));
         let index_score = search.mates.iter().map(|mate| mate.0).reduce(f32::max);
+        let lowered_iq = Bits(search.iq.0 - search.iq_margin.0);
         let scores = Scores {
             iq: search.iq.0,
             searched: search.index_scores.total(),
@@ -106,8 +109,8 @@ impl Trial {
             index_score,
             index_rank: index_score.map(|mate| impostors.at_least(Level::of(Bits(mate))) + 1),
             strong: Strong::count(&impostors, &search.candidates),
-            with_mate: Sweep::over(&search.index_scores, search.iq),
-            without_mate: Sweep::over(&impostors, search.iq),
+            with_mate: Sweep::over(&search.index_scores, lowered_iq),
+            without_mate: Sweep::over(&impostors, lowered_iq),
         };
         Self { truth, rank: rank.map(|rank| rank as u64), error: None, scores: Some(scores) }
     }

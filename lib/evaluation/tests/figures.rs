@@ -21,6 +21,7 @@ fn trial(iq: f32, mate: Option<f32>, impostors: &[f32]) -> Trial {
         .collect();
     let search = Search {
         iq: Bits(iq),
+        iq_margin: Bits(0.0),
         index_scores: candidates.iter().map(|row| row.score).collect(),
         mates: mate.map(Bits).into_iter().collect(),
         shortlist: 2,

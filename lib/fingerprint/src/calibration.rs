@@ -1,8 +1,9 @@
-//! Turns raw scores into bits, and fuses the two indexes.
+//! Turns raw scores into bits, and fuses the indexes.
 
 use serde::{Deserialize, Serialize};
 
 use crate::Probe;
+use crate::lsh::HotKeys;
 use crate::matcher::Judge;
 use crate::patches::PatchWeights;
 
@@ -24,14 +25,36 @@ pub enum IndexChoice {
     Fused,
     Patch,
     Mcc,
+    Descriptor,
 }
 
-/// What the two indexes say of one print.
+impl IndexChoice {
+    pub fn reads(self, index: Self) -> bool {
+        self == Self::Fused || self == index
+    }
+}
+
+/// What the indexes say of one print.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct IndexScores {
     /// `None` when probe and print share no valid patch.
     pub patch: Option<f32>,
-    pub votes: u32,
+    pub votes: Votes,
+}
+
+/// The sums of the votes of a probe's minutiae.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Votes {
+    pub mcc: u32,
+    pub descriptor: u32,
+}
+
+impl IndexScores {
+    /// A patch score of minus infinity stands for none.
+    #[inline]
+    pub fn new(patch: f32, votes: Votes) -> Self {
+        Self { patch: patch.is_finite().then_some(patch), votes }
+    }
 }
 
 /// An impostor distribution, as a rising line from raw score to bits.
@@ -61,20 +84,37 @@ impl Curve {
 pub struct Calibration {
     pub patch_weights: PatchWeights,
     pub patch: Curve,
+    #[serde(default)]
+    pub hot_keys: HotKeys,
     pub mcc: Curve,
-    /// The patch index's share of the fused score.
+    /// `None` when the models have no descriptor network.
+    pub descriptor: Option<Curve>,
+    /// These two indexes' shares of the fused score. The rest is the MCC index's.
     pub patch_share: f32,
+    #[serde(default)]
+    pub descriptor_share: f32,
     pub fused: Curve,
+    /// Far down a shortlist, a print is compared in full only if the quick verdict reaches this.
+    pub least_quick_verdict: Option<f32>,
     pub judge: Judge,
     pub reranked: Curve,
-    /// What the IQ rules take off the IQ, since half of all mates score below their prediction.
+    /// See [`Self::margin`].
     pub iq_margin: Bits,
+    #[serde(default)]
+    pub iq_margin_share: f32,
 }
 
 impl Calibration {
     /// Whether every curve can be evaluated.
     pub fn is_sound(&self) -> bool {
-        [&self.patch, &self.mcc, &self.fused, &self.reranked].into_iter().all(Curve::rises)
+        let curves = [&self.patch, &self.mcc, &self.fused, &self.reranked];
+        curves.into_iter().chain(&self.descriptor).all(Curve::rises)
+    }
+
+    /// What the IQ rules take off an IQ, since half of all mates score below their prediction. It
+    /// grows with the IQ, as the mates of the best probes vary most.
+    pub fn margin(&self, iq: Bits) -> Bits {
+        Bits((self.iq_margin.0 + self.iq_margin_share * iq.0).max(0.0))
     }
 
     /// The function that turns this probe's index scores into bits.
@@ -84,15 +124,23 @@ impl Calibration {
         choice: IndexChoice,
     ) -> impl Fn(IndexScores) -> Bits + Sync + '_ {
         let turnout = probe.ballot.turnout();
+        let mcc_share = 1.0 - self.patch_share - self.descriptor_share;
         move |scores| {
             let patch = || scores.patch.map_or(Bits(0.0), |raw| self.patch.bits(raw));
-            let mcc = || self.mcc.bits(scores.votes as f32 / turnout);
+            let mcc = || self.mcc.bits(scores.votes.mcc as f32 / turnout);
+            let descriptor = || {
+                let raw = scores.votes.descriptor as f32 / turnout;
+                self.descriptor.as_ref().map_or(Bits(0.0), |curve| curve.bits(raw))
+            };
             match choice {
                 IndexChoice::Patch => patch(),
                 IndexChoice::Mcc => mcc(),
-                IndexChoice::Fused => self
-                    .fused
-                    .bits(self.patch_share * patch().0 + (1.0 - self.patch_share) * mcc().0),
+                IndexChoice::Descriptor => descriptor(),
+                IndexChoice::Fused => self.fused.bits(
+                    self.patch_share * patch().0
+                        + mcc_share * mcc().0
+                        + self.descriptor_share * descriptor().0,
+                ),
             }
         }
     }

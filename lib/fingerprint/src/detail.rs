@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Minutia;
+use crate::descriptor::Descriptor;
 use crate::field::Field;
 use crate::mcc::Cylinder;
 
@@ -13,10 +14,13 @@ pub struct Detail {
     /// One for each minutia.
     pub cylinders: Vec<Cylinder>,
     pub field: Field,
+    /// One for each minutia, or none when the models have no descriptor network.
+    #[serde(skip)]
+    pub descriptors: Vec<Descriptor>,
 }
 
 impl Detail {
     pub fn new(minutiae: Vec<Minutia>, field: Field) -> Self {
-        Self { cylinders: Cylinder::of_all(&minutiae), minutiae, field }
+        Self { cylinders: Cylinder::of_all(&minutiae), minutiae, field, descriptors: Vec::new() }
     }
 }

@@ -4,6 +4,7 @@
 //! down, and an angle is `atan2(dy, dx)`, so it grows clockwise on the screen.
 
 pub mod calibration;
+pub mod descriptor;
 pub mod detail;
 pub mod field;
 pub mod geometry;
@@ -13,9 +14,10 @@ pub mod mcc;
 pub mod patches;
 pub mod probe;
 pub mod reduction;
+pub mod signs;
 pub mod template;
 
-pub use calibration::{Bits, Calibration, IndexChoice, IndexScores};
+pub use calibration::{Bits, Calibration, IndexChoice, IndexScores, Votes};
 pub use detail::Detail;
 pub use geometry::{Minutia, Point, Pose, Radians};
 pub use probe::{Hypothesis, Probe};

@@ -2,13 +2,16 @@
 //!
 //! Everything from a cylinder onwards is integer arithmetic, so every machine counts alike.
 
+use std::collections::BTreeSet;
 use std::f32::consts::TAU;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::descriptor::{Descriptor, closeness};
 use crate::mcc::{CELL_CENTRES, CELLS, Cylinder, LAYERS};
-use crate::{Minutia, Point};
+use crate::signs::look_up;
+use crate::{IndexEntry, Minutia, Point};
 
 pub const FUNCTIONS: usize = 32;
 /// The most cylinders that a gallery print has.
@@ -21,21 +24,42 @@ const FEWEST_ONES: u32 = 2;
 /// Part of the stored format.
 const SEED: u64 = 0x5249_4447_454c_494e;
 
+/// The key of each function, or `None` where it tells too little.
+pub type Keys = [Option<u32>; FUNCTIONS];
+
 /// The cells that each function reads in each layer.
-static SELECTIONS: LazyLock<[[[u8; BITS_A_LAYER]; LAYERS]; FUNCTIONS]> = LazyLock::new(|| {
-    let mut state = SEED;
-    std::array::from_fn(|function| {
-        std::array::from_fn(|_| {
-            let mut cells: Vec<u8> = (0..CELLS as u8)
-                .filter(|&cell| covers(function, CELL_CENTRES[usize::from(cell)]))
-                .collect();
+pub struct HashFunctions([[[u8; BITS_A_LAYER]; LAYERS]; FUNCTIONS]);
+
+static LOCAL: LazyLock<HashFunctions> = LazyLock::new(|| HashFunctions::drawn(covers));
+
+impl HashFunctions {
+    /// Each function draws from the cells that it `covers`.
+    pub fn drawn(covers: impl Fn(usize, Point) -> bool) -> Self {
+        let mut state = SEED;
+        Self(std::array::from_fn(|function| {
             std::array::from_fn(|_| {
-                state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                cells.swap_remove((state >> 33) as usize % cells.len())
+                let mut cells: Vec<u8> = (0..CELLS as u8)
+                    .filter(|&cell| covers(function, CELL_CENTRES[usize::from(cell)]))
+                    .collect();
+                std::array::from_fn(|_| {
+                    state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                    cells.swap_remove((state >> 33) as usize % cells.len())
+                })
             })
+        }))
+    }
+
+    /// Keys have 24 bits, and need a few ones to tell minutiae apart.
+    pub fn keys(&self, cylinder: &Cylinder) -> Keys {
+        std::array::from_fn(|function| {
+            let mut key = 0;
+            for (cells, layer) in self.0[function].iter().zip(cylinder.0) {
+                key = cells.iter().fold(key, |key, cell| key << 1 | (layer >> cell & 1) as u32);
+            }
+            (key.count_ones() >= FEWEST_ONES).then_some(key)
         })
-    })
-});
+    }
+}
 
 /// 8 functions read a quarter of the disk, 12 a half and 12 all of it.
 fn covers(function: usize, Point { x, y }: Point) -> bool {
@@ -47,16 +71,24 @@ fn covers(function: usize, Point { x, y }: Point) -> bool {
     }
 }
 
-/// The 24-bit key of each function, or `None` where it has too few ones to tell minutiae apart.
-pub fn keys(cylinder: &Cylinder) -> [Option<u32>; FUNCTIONS] {
-    SELECTIONS.map(|layers| {
-        let bits = layers
-            .iter()
-            .zip(cylinder.0)
-            .flat_map(|(cells, layer)| cells.map(|cell| layer >> cell & 1));
-        let key = bits.fold(0, |key, bit| key << 1 | bit as u32);
-        (key.count_ones() >= FEWEST_ONES).then_some(key)
-    })
+/// The keys of Su's local functions, which the index stores.
+pub fn keys(cylinder: &Cylinder) -> Keys {
+    LOCAL.keys(cylinder)
+}
+
+/// For each function, the keys that so many minutiae have that they cast no vote.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HotKeys(pub Vec<BTreeSet<u32>>);
+
+impl HotKeys {
+    /// The keys that a probe's minutia votes with.
+    pub fn voting_keys(&self, cylinder: &Cylinder) -> Keys {
+        let mut keys = keys(cylinder);
+        for (key, hot) in keys.iter_mut().zip(&self.0) {
+            key.take_if(|key| hot.contains(key));
+        }
+        keys
+    }
 }
 
 /// The vote of a pair of minutiae by how many keys they share: that count to the power 30/24,
@@ -102,6 +134,9 @@ pub struct Ballot {
     /// At most [`MOST_GATES`].
     pub gates: Vec<Gate>,
     pub voters: Vec<Voter>,
+    /// One for each voter, or none when the models have no descriptor network.
+    #[serde(skip)]
+    pub descriptors: Vec<Descriptor>,
 }
 
 /// How far apart two minutiae may lie and still vote, in the units of [`Place`].
@@ -137,16 +172,32 @@ impl Ballot {
         (weight as f32 + 1.0).powf(0.9)
     }
 
-    /// Under each gate, each voter gives the vote of its best admitted cylinder. The best gate's
+    /// The votes by the keys that `keys` gives to both cylinders of a pair.
+    pub fn votes(&self, print: &[PlacedCylinder], keys: impl Fn(&Cylinder) -> Keys) -> u32 {
+        let own = Vec::from_iter(self.voters.iter().map(|voter| keys(&voter.cylinder)));
+        let theirs = Vec::from_iter(print.iter().map(|placed| keys(&placed.cylinder)));
+        self.count(print, |voter, minutia| {
+            own[voter].iter().zip(theirs[minutia]).filter(|(a, b)| a.is_some() && *a == b).count()
+        })
+    }
+
+    /// The votes by how well each voter's descriptor agrees with the signs of the print's.
+    pub fn descriptor_votes(&self, print: &IndexEntry) -> u32 {
+        let tables = Vec::from_iter(self.descriptors.iter().map(Descriptor::tables));
+        self.count(&print.cylinders, |voter, minutia| {
+            let both = tables.get(voter).zip(print.signs.get(minutia));
+            both.map_or(0, |(tables, &signs)| closeness(look_up(tables, signs)).into())
+        })
+    }
+
+    /// Under each gate, each voter gives the vote of its best admitted minutia. The best gate's
     /// sum counts.
-    pub fn votes(&self, print: &[PlacedCylinder]) -> u32 {
-        let print_keys: Vec<_> = print.iter().map(|placed| keys(&placed.cylinder)).collect();
+    fn count(&self, print: &[PlacedCylinder], shared: impl Fn(usize, usize) -> usize) -> u32 {
         let mut sums = [0; MOST_GATES];
-        for voter in &self.voters {
-            let own = keys(&voter.cylinder);
+        for (number, voter) in self.voters.iter().enumerate() {
             let mut best = [0; MOST_GATES];
-            for (placed, theirs) in print.iter().zip(&print_keys) {
-                let shared = own.iter().zip(theirs).filter(|(a, b)| a.is_some() && a == b).count();
+            for (minutia, placed) in print.iter().enumerate() {
+                let shared = shared(number, minutia);
                 for ((best, gate), place) in best.iter_mut().zip(&self.gates).zip(&voter.places) {
                     if shared > *best && place.is_some_and(|place| gate.admits(place, placed.place))
                     {
@@ -185,15 +236,24 @@ mod tests {
     }
 
     #[test]
+    fn a_hot_key_is_left_out_of_its_own_function_only() {
+        let hot = HotKeys(vec![BTreeSet::new(), BTreeSet::from([0xff_ffff])]);
+        assert_eq!(hot.voting_keys(&FULL)[..3], [Some(0xff_ffff), None, Some(0xff_ffff)]);
+    }
+
+    #[test]
     fn only_minutiae_inside_the_gate_vote() {
         let place = Place { x: 0, y: 0, direction: 250 };
         let ballot = Ballot {
             gates: vec![Gate { radius: 20, tolerance: 14 }],
             voters: vec![Voter { cylinder: FULL, weight: 2, places: vec![Some(place)] }],
+            descriptors: Vec::new(),
         };
         let votes = |x, direction| {
-            ballot
-                .votes(&[PlacedCylinder { place: Place { x, y: 0, direction }, cylinder: FULL }; 2])
+            ballot.votes(
+                &[PlacedCylinder { place: Place { x, y: 0, direction }, cylinder: FULL }; 2],
+                keys,
+            )
         };
         assert_eq!(votes(20, 8), 2 * 609);
         assert_eq!(votes(21, 8), 0);

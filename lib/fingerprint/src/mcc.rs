@@ -50,7 +50,11 @@ impl Cylinder {
             }
             let shares = layer_shares(neighbour.direction - origin.direction);
             for (cell, &cell_centre) in cells.iter_mut().zip(CELL_CENTRES.iter()) {
-                let sigmas = (offset - cell_centre).length() / SIGMA_SPACE;
+                let gap = offset - cell_centre;
+                if gap.dot(gap) > 10.0 * SIGMA_SPACE * SIGMA_SPACE {
+                    continue;
+                }
+                let sigmas = gap.length() / SIGMA_SPACE;
                 if sigmas <= 3.0 {
                     let density = (-0.5 * sigmas * sigmas).exp() / (SIGMA_SPACE * TAU.sqrt());
                     cell.iter_mut().zip(shares).for_each(|(sum, share)| *sum += density * share);

@@ -14,6 +14,12 @@ use crate::template::Encoded;
 /// Gu's `b`: a mate's rank falls more slowly than its false match rate.
 const RANK_CORRECTION: f64 = 2.0;
 
+/// The best prints by estimate get exact scores: this many, or this many times the shortlist.
+pub const FEWEST_RESCORED: u64 = 2000;
+const RESCORED_A_CANDIDATE: u64 = 3;
+/// The best prints by index score, which the re-ranker compares in full whatever its first stage says.
+const FEWEST_THOROUGH: u64 = 500;
+
 /// An index score, rounded down to a step of the histogram.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Level(pub u16);
@@ -219,12 +225,20 @@ pub struct Shortlist {
     /// The upper bound cut what the rule kept.
     pub truncated: bool,
     pub cutoff: Cutoff,
+    /// Below this level a print must pass the re-ranker's first stage.
+    pub thorough: Level,
 }
 
 impl Shortlist {
     pub fn new(kept: u64, bounds: Bounds, scores: &Histogram) -> Self {
         let size = kept.max(bounds.min).min(bounds.max).min(scores.total());
-        Self { kept, size, truncated: kept > bounds.max, cutoff: scores.cutoff(size) }
+        let thorough = scores.cutoff(bounds.min.max(FEWEST_THOROUGH)).level;
+        Self { kept, size, truncated: kept > bounds.max, cutoff: scores.cutoff(size), thorough }
+    }
+
+    /// Of a shortlist that was drawn from `estimates`: the level from which to score exactly.
+    pub fn rescored(&self, estimates: &Histogram) -> Level {
+        estimates.cutoff(self.size.saturating_mul(RESCORED_A_CANDIDATE).max(FEWEST_RESCORED)).level
     }
 }
 
@@ -271,9 +285,21 @@ mod tests {
         let scores = histogram(&[1.0, 2.0, 2.0, 2.0, 5.0]);
         let widened = Shortlist::new(1, Bounds { min: 3, max: 4 }, &scores);
         let cutoff = Cutoff { level: Level::of(Bits(2.0)), ties: 2 };
-        assert_eq!(widened, Shortlist { kept: 1, size: 3, truncated: false, cutoff });
+        let thorough = Level(0);
+        assert_eq!(widened, Shortlist { kept: 1, size: 3, truncated: false, cutoff, thorough });
         let cut = Shortlist::new(5, Bounds { min: 500, max: 3 }, &scores);
-        assert_eq!(cut, Shortlist { kept: 5, size: 3, truncated: true, cutoff });
+        assert_eq!(cut, Shortlist { kept: 5, size: 3, truncated: true, cutoff, thorough });
+    }
+
+    #[test]
+    fn a_longer_shortlist_has_more_prints_rescored_and_a_higher_floor_more_compared_in_full() {
+        let scores = Histogram::from_bins((0..1000).map(|level| (Level(level), 100)));
+        let passing = |kept, min| {
+            let shortlist = Shortlist::new(kept, Bounds { min, max: 20_000 }, &scores);
+            [shortlist.rescored(&scores), shortlist.thorough].map(|level| scores.at_least(level))
+        };
+        assert_eq!(passing(1, 0), [2000, 500]);
+        assert_eq!(passing(90_000, 2000), [60_000, 2000]);
     }
 
     proptest! {

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::descriptor::Descriptor;
 use crate::lsh::PlacedCylinder;
 use crate::patches::Patches;
 use crate::{Detail, Pose, Probe};
@@ -18,12 +19,21 @@ pub struct Template {
     pub detail: Detail,
 }
 
-/// What the two indexes read, in the finger's frame.
+/// What the indexes read, in the finger's frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexEntry {
     pub patches: Patches,
     /// At most [`crate::lsh::MOST_CYLINDERS`].
     pub cylinders: Vec<PlacedCylinder>,
+    /// Of each of those minutiae's descriptors, or none when the models have no descriptor network.
+    #[serde(skip)]
+    pub signs: Vec<u64>,
+}
+
+impl IndexEntry {
+    pub fn of_patches(patches: Patches) -> Self {
+        Self { patches, cylinders: Vec::new(), signs: Vec::new() }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,36 +44,101 @@ pub enum DecodeError {
     Damaged(#[from] postcard::Error),
 }
 
-/// A value that is stored or sent as a version byte followed by postcard.
+/// A value that is stored or sent as a version byte, postcard, and an appendix with what comes of
+/// the descriptor network. Models without one leave the appendix empty.
 pub trait Encoded: Serialize + DeserializeOwned {
+    fn write_appendix(&self, _bytes: &mut Vec<u8>) {}
+
+    /// Takes its items off the front of `rest`, or fails if there are too few.
+    fn read_appendix(&mut self, _rest: &mut &[u8]) -> Option<()> {
+        Some(())
+    }
+
     fn encode(&self) -> Vec<u8> {
-        postcard::to_extend(self, vec![FORMAT_VERSION]).expect("writing to a vector cannot fail")
+        let mut bytes = postcard::to_extend(self, vec![FORMAT_VERSION])
+            .expect("writing to a vector cannot fail");
+        self.write_appendix(&mut bytes);
+        bytes
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        match postcard::take_from_bytes(bytes)? {
-            (FORMAT_VERSION, body) => Ok(postcard::from_bytes(body)?),
-            (version, _) => Err(DecodeError::Version(version)),
+        let (mut value, mut rest): (Self, _) = match postcard::take_from_bytes(bytes)? {
+            (FORMAT_VERSION, body) => postcard::take_from_bytes(body)?,
+            (version, _) => return Err(DecodeError::Version(version)),
+        };
+        if !rest.is_empty() {
+            value.read_appendix(&mut rest).ok_or(postcard::Error::DeserializeUnexpectedEnd)?;
         }
+        Ok(value)
     }
 }
 
-impl Encoded for Template {}
-impl Encoded for IndexEntry {}
-impl Encoded for Detail {}
-impl Encoded for Probe {}
+impl Encoded for Template {
+    fn write_appendix(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.detail.descriptors.iter().flat_map(|it| it.to_bytes()));
+        bytes.extend(self.entry.signs.iter().flat_map(|signs| signs.to_le_bytes()));
+    }
+
+    fn read_appendix(&mut self, rest: &mut &[u8]) -> Option<()> {
+        self.detail.descriptors = take(rest, self.detail.minutiae.len(), Descriptor::from_bytes)?;
+        self.entry.signs = take(rest, self.entry.cylinders.len(), u64::from_le_bytes)?;
+        Some(())
+    }
+}
+
+impl Encoded for Probe {
+    fn write_appendix(&self, bytes: &mut Vec<u8>) {
+        let of_readings = self.readings.iter().flat_map(|reading| &reading.detail.descriptors);
+        bytes.extend(of_readings.chain(&self.ballot.descriptors).flat_map(|it| it.to_bytes()));
+    }
+
+    fn read_appendix(&mut self, rest: &mut &[u8]) -> Option<()> {
+        for detail in self.readings.iter_mut().map(|reading| &mut reading.detail) {
+            detail.descriptors = take(rest, detail.minutiae.len(), Descriptor::from_bytes)?;
+        }
+        self.ballot.descriptors = take(rest, self.ballot.voters.len(), Descriptor::from_bytes)?;
+        Some(())
+    }
+}
+
+fn take<T, const SIZE: usize>(
+    rest: &mut &[u8],
+    count: usize,
+    decode: impl Fn([u8; SIZE]) -> T,
+) -> Option<Vec<T>> {
+    Some(rest.split_off(..count * SIZE)?.as_chunks().0.iter().map(|&item| decode(item)).collect())
+}
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Minutia, Point, Radians};
+
+    fn template(descriptors: Vec<Descriptor>) -> Template {
+        let minutia = Minutia { position: Point::default(), direction: Radians::UP, quality: 1.0 };
+        Template {
+            pose: Pose { centre: minutia.position, direction: minutia.direction },
+            entry: IndexEntry::of_patches(Patches::none()),
+            detail: Detail { descriptors, ..Detail::new(vec![minutia; 2], Default::default()) },
+        }
+    }
+
+    #[test]
+    fn descriptors_follow_the_bytes_of_a_template_without_them() {
+        let (bare, described) = (template(vec![]), template(vec![Descriptor([-3; _]); 2]));
+        assert!(described.encode().starts_with(&bare.encode()));
+        for template in [bare, described] {
+            assert_eq!(Template::decode(&template.encode()).unwrap(), template);
+        }
+    }
 
     #[test]
     fn a_newer_version_and_a_cut_value_are_refused() {
-        let entry = IndexEntry { patches: Patches::none(), cylinders: Vec::new() };
-        let mut bytes = entry.encode();
-        assert_eq!(IndexEntry::decode(&bytes).unwrap(), entry);
-        assert!(matches!(IndexEntry::decode(&bytes[..1]), Err(DecodeError::Damaged(_))));
+        let mut bytes = template(vec![Descriptor([1; _]); 2]).encode();
+        for length in [1, bytes.len() - 64, bytes.len() - 1] {
+            assert!(matches!(Template::decode(&bytes[..length]), Err(DecodeError::Damaged(_))));
+        }
         bytes[0] += 1;
-        assert!(matches!(IndexEntry::decode(&bytes), Err(DecodeError::Version(2))));
+        assert!(matches!(Template::decode(&bytes), Err(DecodeError::Version(2))));
     }
 }

@@ -1,17 +1,20 @@
-//! Patch columns, posting segments and their SIMD kernels.
+//! Patch vectors, posting segments and their SIMD kernels.
 //!
-//! A [`Segment`] holds both indexes for a fixed list of prints, and a [`Tail`] holds the prints
+//! A [`Segment`] holds every index for a fixed list of prints, and a [`Tail`] holds the prints
 //! that have arrived since. A scan gives every print exactly the scores of the references,
-//! `PatchWeights::score` and `Ballot::votes`, however the prints are divided among segments.
+//! `PatchWeights::score` and `Ballot`'s votes, however the prints are divided among segments. The
+//! quick estimate of the patch score does not depend on that either.
 //!
 //! A print is known here by its position alone. Ids, deletion and storage are the shard's.
 
 mod encoding;
 mod kernels;
 mod minutiae;
+mod pages;
 mod patches;
 mod query;
 mod segment;
+mod signs;
 mod tail;
 
 pub use encoding::SegmentError;

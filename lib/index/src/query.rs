@@ -1,25 +1,29 @@
 //! A probe, prepared once for any number of scans.
 
+use ridgeline_fingerprint::lsh::HotKeys;
 use ridgeline_fingerprint::patches::PatchWeights;
 use ridgeline_fingerprint::{IndexChoice, Probe};
 
 use crate::Kernel;
 use crate::minutiae::MinutiaQuery;
-use crate::patches::PatchQuery;
+use crate::patches::{PatchQuery, SignQuery};
 
 pub struct Query {
-    pub(crate) patches: Option<PatchQuery>,
+    pub(crate) patches: Option<(SignQuery, PatchQuery)>,
     pub(crate) minutiae: Option<MinutiaQuery>,
     pub(crate) kernel: Kernel,
 }
 
 impl Query {
     /// An index that `choice` leaves out is not read, and its score stays at the default.
-    pub fn new(probe: &Probe, weights: &PatchWeights, choice: IndexChoice) -> Self {
+    pub fn new(probe: &Probe, weights: &PatchWeights, hot: &HotKeys, choice: IndexChoice) -> Self {
+        let Probe { hypotheses, ballot, .. } = probe;
+        let patches =
+            || (SignQuery::new(hypotheses, weights), PatchQuery::new(hypotheses, weights));
         Self {
-            patches: (choice != IndexChoice::Mcc)
-                .then(|| PatchQuery::new(&probe.hypotheses, weights)),
-            minutiae: (choice != IndexChoice::Patch).then(|| MinutiaQuery::new(&probe.ballot)),
+            patches: choice.reads(IndexChoice::Patch).then(patches),
+            minutiae: (choice != IndexChoice::Patch)
+                .then(|| MinutiaQuery::new(ballot, hot, choice)),
             kernel: Kernel::fastest(),
         }
     }

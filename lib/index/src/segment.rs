@@ -1,13 +1,13 @@
-//! Both indexes for a fixed list of prints.
+//! Every index for a fixed list of prints.
 
-use ridgeline_fingerprint::{IndexEntry, IndexScores};
+use ridgeline_fingerprint::{IndexEntry, IndexScores, Votes};
 
 use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter};
-use crate::patches::PatchColumns;
+use crate::patches::PatchVectors;
 use crate::{MOST_PRINTS, Query};
 
 pub struct Segment {
-    pub(crate) patches: PatchColumns,
+    pub(crate) patches: PatchVectors,
     pub(crate) minutiae: MinutiaIndex,
 }
 
@@ -17,10 +17,10 @@ impl Segment {
     /// # Panics
     /// With more than [`MOST_PRINTS`] entries.
     pub fn build<'a>(entries: impl IntoIterator<Item = &'a IndexEntry>) -> Self {
-        let mut patches = PatchColumns::default();
+        let mut patches = PatchVectors::default();
         let mut minutiae = MinutiaIndexWriter::default();
         for entry in entries {
-            minutiae.push(next_position(&patches), &entry.cylinders);
+            minutiae.push(next_position(&patches), entry);
             patches.push(&entry.patches);
         }
         Self::finish(patches, minutiae)
@@ -32,7 +32,7 @@ impl Segment {
     /// # Panics
     /// When more than [`MOST_PRINTS`] are kept.
     pub fn merge(parts: &[&Self], keep: impl Fn(usize, usize) -> bool) -> Self {
-        let mut patches = PatchColumns::default();
+        let mut patches = PatchVectors::default();
         let mut minutiae = MinutiaIndexWriter::default();
         for (part, segment) in parts.iter().enumerate() {
             let mut new_positions = vec![None; segment.len()];
@@ -45,7 +45,7 @@ impl Segment {
         Self::finish(patches, minutiae)
     }
 
-    fn finish(mut patches: PatchColumns, minutiae: MinutiaIndexWriter) -> Self {
+    fn finish(mut patches: PatchVectors, minutiae: MinutiaIndexWriter) -> Self {
         patches.shrink_to_fit();
         Self { patches, minutiae: minutiae.finish() }
     }
@@ -58,28 +58,44 @@ impl Segment {
         self.len() == 0
     }
 
-    /// The memory of all that both scans read.
+    /// The memory of all that the scans read.
     pub fn resident_bytes(&self) -> usize {
         self.patches.resident_bytes() + self.minutiae.resident_bytes()
     }
 
-    /// The scores of each position. Runs on the current rayon pool.
+    /// The votes for each position.
+    pub fn votes(&self, query: &Query) -> Vec<Votes> {
+        match &query.minutiae {
+            Some(minutiae) => minutiae.scan(&self.minutiae, self.len(), query.kernel),
+            None => vec![Votes::default(); self.len()],
+        }
+    }
+
+    /// A quick estimate of each position's patch score. Minus infinity stands for none.
+    pub fn estimate_patches(&self, query: &Query) -> Vec<f32> {
+        let Some((signs, _)) = &query.patches else { return vec![f32::NEG_INFINITY; self.len()] };
+        let mut estimates = query.kernel.estimate(&self.patches.signs, signs).into_flattened();
+        estimates.truncate(self.len());
+        estimates
+    }
+
+    /// The patch scores of these positions. Minus infinity stands for none.
+    pub fn score_patches(&self, query: &Query, positions: &[usize]) -> Vec<f32> {
+        match &query.patches {
+            Some((_, exact)) => exact.score(&self.patches, positions, query.kernel),
+            None => vec![f32::NEG_INFINITY; positions.len()],
+        }
+    }
+
+    /// The exact scores of each position.
     pub fn scan(&self, query: &Query) -> Vec<IndexScores> {
-        let (patch, votes) = rayon::join(
-            || match &query.patches {
-                Some(patches) => patches.scan(&self.patches, query.kernel),
-                None => vec![None; self.len()],
-            },
-            || match &query.minutiae {
-                Some(minutiae) => minutiae.scan(&self.minutiae, self.len(), query.kernel),
-                None => vec![0; self.len()],
-            },
-        );
-        patch.into_iter().zip(votes).map(|(patch, votes)| IndexScores { patch, votes }).collect()
+        let patches = self.score_patches(query, &Vec::from_iter(0..self.len()));
+        let scores = patches.into_iter().zip(self.votes(query));
+        scores.map(|(patch, votes)| IndexScores::new(patch, votes)).collect()
     }
 }
 
-fn next_position(patches: &PatchColumns) -> u16 {
+fn next_position(patches: &PatchVectors) -> u16 {
     assert!(patches.len() < MOST_PRINTS, "a segment holds at most {MOST_PRINTS} prints");
     patches.len() as u16
 }

@@ -1,59 +1,61 @@
 //! The newest prints, searchable as soon as they are pushed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-use ridgeline_fingerprint::{IndexEntry, IndexScores};
+use ridgeline_fingerprint::IndexEntry;
+use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES};
 
-use crate::{Query, Segment};
+use crate::Segment;
 
-/// How many parts of one size become one.
-const FAN_IN: usize = 4;
+/// A search that follows a push indexes at most this many prints again.
+const BATCH_PRINTS: usize = 64;
 
-/// A few small segments that carry like the digits of a counter, so there is no second way to
-/// score a print. A clone shares them, and does not see later pushes.
+/// Entries that are indexed when a search first needs them, so that a push costs nothing and there
+/// is no second way to score a print. A clone shares them, and does not see later pushes.
 #[derive(Clone, Default)]
 pub struct Tail {
-    /// Oldest and largest first.
-    parts: Vec<Arc<Segment>>,
+    batches: Vec<Arc<Batch>>,
+    entry_bytes: usize,
+}
+
+#[derive(Default)]
+struct Batch {
+    entries: Vec<Arc<IndexEntry>>,
+    segment: OnceLock<Segment>,
 }
 
 impl Tail {
-    pub fn push(&mut self, entry: &IndexEntry) {
-        self.parts.push(Arc::new(Segment::build([entry])));
-        while let Some(alike @ [first, .., last]) = self.parts.last_chunk::<FAN_IN>()
-            && first.len() == last.len()
-        {
-            let merged = merge_all(alike);
-            self.parts.truncate(self.parts.len() - FAN_IN);
-            self.parts.push(Arc::new(merged));
-        }
+    pub fn push(&mut self, entry: IndexEntry) {
+        self.entry_bytes +=
+            PATCHES * DIMENSIONS + size_of_val(&*entry.cylinders) + size_of_val(&*entry.signs);
+        let open = self.batches.pop_if(|batch| batch.entries.len() < BATCH_PRINTS);
+        let mut entries = open.map_or_else(Vec::new, |batch| batch.entries.clone());
+        entries.push(Arc::new(entry));
+        self.batches.push(Arc::new(Batch { entries, segment: OnceLock::new() }));
     }
 
     pub fn len(&self) -> usize {
-        self.parts.iter().map(|part| part.len()).sum()
+        self.batches.iter().map(|batch| batch.entries.len()).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.parts.is_empty()
+        self.batches.is_empty()
     }
 
     pub fn resident_bytes(&self) -> usize {
-        self.parts.iter().map(|part| part.resident_bytes()).sum()
+        let built = self.batches.iter().filter_map(|batch| batch.segment.get());
+        self.entry_bytes + built.map(Segment::resident_bytes).sum::<usize>()
     }
 
-    /// The scores of each print, in the order pushed. Runs on the current rayon pool.
-    pub fn scan(&self, query: &Query) -> Vec<IndexScores> {
-        self.parts.par_iter().flat_map_iter(|part| part.scan(query)).collect()
+    /// Segments that hold the prints in the order pushed.
+    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.batches.iter().map(|batch| {
+            batch.segment.get_or_init(|| Segment::build(batch.entries.iter().map(Arc::as_ref)))
+        })
     }
 
     /// One segment with the same prints at the same positions.
     pub fn seal(&self) -> Segment {
-        merge_all(&self.parts)
+        Segment::build(self.batches.iter().flat_map(|batch| &batch.entries).map(Arc::as_ref))
     }
-}
-
-fn merge_all(parts: &[Arc<Segment>]) -> Segment {
-    let parts: Vec<&Segment> = parts.iter().map(Arc::as_ref).collect();
-    Segment::merge(&parts, |_, _| true)
 }

@@ -2,11 +2,14 @@
 
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_GATES, Place, PlacedCylinder, Voter};
+use ridgeline_fingerprint::descriptor::Descriptor;
+use ridgeline_fingerprint::lsh::{
+    Ballot, Gate, HotKeys, MOST_GATES, Place, PlacedCylinder, Voter, keys,
+};
 use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::{
-    Bits, Hypothesis, IndexChoice, IndexEntry, IndexScores, Point, Pose, Probe, Radians,
+    Bits, Hypothesis, IndexChoice, IndexEntry, IndexScores, Point, Pose, Probe, Radians, Votes,
 };
 use ridgeline_index::{Kernel, Query, Segment, SegmentError, Tail};
 
@@ -65,8 +68,26 @@ impl Generator {
             cylinders: (0..self.below(most_cylinders + 1))
                 .map(|_| PlacedCylinder { place: self.place(), cylinder: self.cylinder() })
                 .collect(),
+            signs: Vec::new(),
         };
         (0..count).map(entry).collect()
+    }
+
+    /// Gives every minutia a descriptor. Like cylinders get like ones.
+    fn describe(entries: &mut [IndexEntry], probe: &mut Probe) {
+        let descriptor = |cylinder: &Cylinder| {
+            let bits = cylinder.0[0] ^ cylinder.0[1] ^ cylinder.0[2];
+            Descriptor(std::array::from_fn(|at| {
+                (at as i8 % 50) * if bits >> at & 1 == 1 { -1 } else { 1 }
+            }))
+        };
+        for entry in entries {
+            entry.signs =
+                entry.cylinders.iter().map(|it| descriptor(&it.cylinder).signs()).collect();
+        }
+        let ballot = &mut probe.ballot;
+        ballot.descriptors =
+            ballot.voters.iter().map(|voter| descriptor(&voter.cylinder)).collect();
     }
 
     fn gate(&mut self) -> Gate {
@@ -89,7 +110,11 @@ impl Generator {
             places: (0..gates).map(|_| (self.below(5) > 0).then(|| self.place())).collect(),
         };
         let voters = (0..voters).map(voter).collect();
-        let ballot = Ballot { voters, gates: (0..gates).map(|_| self.gate()).collect() };
+        let ballot = Ballot {
+            voters,
+            gates: (0..gates).map(|_| self.gate()).collect(),
+            descriptors: Vec::new(),
+        };
         Probe { iq: Bits(0.0), hypotheses, ballot, readings: Vec::new() }
     }
 }
@@ -97,13 +122,16 @@ impl Generator {
 fn reference(probe: &Probe, entries: &[IndexEntry]) -> Vec<IndexScores> {
     let scores = |entry: &IndexEntry| IndexScores {
         patch: WEIGHTS.score(&probe.hypotheses, &entry.patches),
-        votes: probe.ballot.votes(&entry.cylinders),
+        votes: Votes {
+            mcc: probe.ballot.votes(&entry.cylinders, keys),
+            descriptor: probe.ballot.descriptor_votes(entry),
+        },
     };
     entries.iter().map(scores).collect()
 }
 
 fn fused(probe: &Probe) -> Query {
-    Query::new(probe, &WEIGHTS, IndexChoice::Fused)
+    Query::new(probe, &WEIGHTS, &HotKeys::default(), IndexChoice::Fused)
 }
 
 fn assert_exact(segment: &Segment, probe: &Probe, entries: &[IndexEntry]) {
@@ -118,11 +146,50 @@ fn assert_exact(segment: &Segment, probe: &Probe, entries: &[IndexEntry]) {
 fn every_kernel_gives_the_reference_scores() {
     for seed in 0..68 {
         let mut generator = Generator::new(seed as u64);
-        let entries = generator.entries(seed, 60);
-        let (hypotheses, voters) = (generator.below(49), generator.below(30));
-        let probe = generator.probe(hypotheses, voters, seed % (MOST_GATES + 1));
+        let mut entries = generator.entries(seed, 60);
+        let (hypotheses, voters) = (generator.below(49), generator.below(40));
+        let mut probe = generator.probe(hypotheses, voters, seed % (MOST_GATES + 1));
+        if seed % 3 > 0 {
+            Generator::describe(&mut entries, &mut probe);
+        }
         assert_exact(&Segment::build(&entries), &probe, &entries);
     }
+}
+
+#[test]
+fn an_estimate_is_near_the_score_and_the_same_for_every_kernel_and_position() {
+    let mut generator = Generator::new(106);
+    for hypotheses in [0, 1, 5, 48] {
+        let (mut entries, probe) = (generator.entries(150, 0), generator.probe(hypotheses, 0, 0));
+        for (entry, hypothesis) in entries.iter_mut().zip(&probe.hypotheses) {
+            entry.patches = hypothesis.patches.clone();
+        }
+        let estimates = Segment::build(&entries).estimate_patches(&fused(&probe));
+        for (estimate, exact) in estimates.iter().zip(reference(&probe, &entries)) {
+            assert_eq!(estimate.is_finite(), exact.patch.is_some());
+            assert!(exact.patch.is_none_or(|exact| (estimate - exact).abs() < 0.25));
+        }
+        let shifted = Segment::from_bytes(&Segment::build(&entries[7..]).to_bytes()).unwrap();
+        for kernel in Kernel::available() {
+            let query = fused(&probe).with_kernel(kernel);
+            assert_eq!(shifted.estimate_patches(&query), estimates[7..], "{}", kernel.name());
+        }
+    }
+}
+
+#[test]
+fn hot_keys_cast_no_vote() {
+    let mut generator = Generator::new(107);
+    let (entries, probe) = (generator.entries(30, 40), generator.probe(0, 20, 4));
+    let hot = keys(&probe.ballot.voters[0].cylinder).map(|key| key.into_iter().collect());
+    let hot = HotKeys(hot.into());
+    let votes =
+        Segment::build(&entries).votes(&Query::new(&probe, &WEIGHTS, &hot, IndexChoice::Mcc));
+
+    let cooled =
+        |entry: &IndexEntry| probe.ballot.votes(&entry.cylinders, |it| hot.voting_keys(it));
+    assert!(votes.iter().map(|votes| votes.mcc).eq(entries.iter().map(cooled)));
+    assert!(!votes.into_iter().eq(reference(&probe, &entries).iter().map(|scores| scores.votes)));
 }
 
 #[test]
@@ -130,13 +197,14 @@ fn a_segment_of_several_pages_with_hot_keys_is_exact_after_storage_and_a_merge()
     let mut generator = Generator::new(100);
     let mut entries = generator.entries(4200, 70);
     assert!(entries.iter().map(|entry| entry.cylinders.len()).sum::<usize>() > 2 << 16);
+    // These have more pairs than one batch takes.
+    let mut probes =
+        [(6, 1), (6, 3), (12, 9)].map(|(voters, gates)| generator.probe(5, voters, gates));
+    probes.iter_mut().for_each(|probe| Generator::describe(&mut entries, probe));
     let stored = Segment::from_bytes(&Segment::build(&entries).to_bytes()).unwrap();
     let merged = Segment::merge(&[&stored], |_, position| position > 0);
     entries.remove(0);
-    // These probes have more pairs than one batch takes.
-    for (voters, gates) in [(6, 1), (6, 3), (12, 9)] {
-        assert_exact(&merged, &generator.probe(5, voters, gates), &entries);
-    }
+    probes.iter().for_each(|probe| assert_exact(&merged, probe, &entries));
 }
 
 #[test]
@@ -163,13 +231,14 @@ fn a_tail_is_searchable_after_every_push_and_its_clones_stay_as_they_were() {
     let mut snapshots = Vec::new();
     for entry in &entries {
         snapshots.push(tail.clone());
-        tail.push(entry);
+        tail.push(entry.clone());
     }
 
     let expected = reference(&probe, &entries);
     for (length, snapshot) in snapshots.iter().enumerate() {
         assert_eq!(snapshot.len(), length);
-        assert_eq!(snapshot.scan(&fused(&probe)), expected[..length]);
+        let scores = snapshot.segments().flat_map(|segment| segment.scan(&fused(&probe)));
+        assert_eq!(Vec::from_iter(scores), expected[..length]);
     }
     assert_exact(&tail.seal(), &probe, &entries);
 }
@@ -177,16 +246,25 @@ fn a_tail_is_searchable_after_every_push_and_its_clones_stay_as_they_were() {
 #[test]
 fn one_index_alone_leaves_the_other_score_at_its_default() {
     let mut generator = Generator::new(103);
-    let (entries, probe) = (generator.entries(20, 40), generator.probe(8, 20, 4));
+    let (mut entries, mut probe) = (generator.entries(20, 40), generator.probe(8, 20, 4));
+    Generator::describe(&mut entries, &mut probe);
     let segment = Segment::build(&entries);
-    let scan = |choice| segment.scan(&Query::new(&probe, &WEIGHTS, choice));
+    let scan = |choice| segment.scan(&Query::new(&probe, &WEIGHTS, &HotKeys::default(), choice));
 
-    let both = reference(&probe, &entries);
-    assert!(both.iter().any(|scores| scores.patch.is_some() && scores.votes > 0));
-    let patch: Vec<_> = both.iter().map(|&both| IndexScores { votes: 0, ..both }).collect();
-    let mcc: Vec<_> = both.iter().map(|&both| IndexScores { patch: None, ..both }).collect();
-    assert_eq!(scan(IndexChoice::Patch), patch);
-    assert_eq!(scan(IndexChoice::Mcc), mcc);
+    let all = reference(&probe, &entries);
+    let has_all =
+        |it: &IndexScores| it.patch.is_some() && it.votes.mcc.min(it.votes.descriptor) > 0;
+    assert!(all.iter().any(has_all));
+    let only = |keep: fn(&IndexScores) -> (Option<f32>, u32, u32)| {
+        let kept = all.iter().map(keep);
+        Vec::from_iter(kept.map(|(patch, mcc, descriptor)| IndexScores {
+            patch,
+            votes: Votes { mcc, descriptor },
+        }))
+    };
+    assert_eq!(scan(IndexChoice::Patch), only(|it| (it.patch, 0, 0)));
+    assert_eq!(scan(IndexChoice::Mcc), only(|it| (None, it.votes.mcc, 0)));
+    assert_eq!(scan(IndexChoice::Descriptor), only(|it| (None, 0, it.votes.descriptor)));
 }
 
 #[test]
@@ -219,6 +297,6 @@ fn a_segment_stored_in_format_1_gives_the_reference_scores() {
     let entries = generator.entries(14, 50);
     let probe = generator.probe(12, 60, 8);
     let segment = Segment::from_bytes(include_bytes!("segment-v1.bin")).unwrap();
-    assert!(reference(&probe, &entries).iter().filter(|scores| scores.votes > 0).count() > 10);
+    assert!(reference(&probe, &entries).iter().filter(|scores| scores.votes.mcc > 0).count() > 10);
     assert_exact(&segment, &probe, &entries);
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prost::Message;
-use ridgeline_consensus::{Data, Error, Result};
+use ridgeline_consensus::{Claim, Data, Error, Result};
 use ridgeline_index::Segment;
 
-use super::{Body, Index, Part};
+use super::{BYTES_A_PRINT, Body, Index, Part};
 use crate::stored::{self, Row, StoredSegment};
 use crate::{Generation, catalogue};
 
-pub fn load(data: &Data) -> Result<BTreeMap<Generation, Arc<Index>>> {
+/// Gives `None` as soon as they outgrow what can be claimed.
+pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<BTreeMap<Generation, Arc<Index>>>> {
     let mut live: BTreeMap<(Generation, u64), Row> = BTreeMap::new();
     data.scan(stored::ROWS, b"", |key, value| {
         let row = Row::decode(value)?;
@@ -20,6 +21,7 @@ pub fn load(data: &Data) -> Result<BTreeMap<Generation, Arc<Index>>> {
     })?;
 
     let mut indexes: BTreeMap<Generation, Index> = BTreeMap::new();
+    let (mut bytes, mut fits) = (0, true);
     data.scan(stored::SEGMENTS, b"", |key, value| {
         let generation = stored::generation_of(key)?;
         let index = indexes.entry(generation).or_default();
@@ -31,23 +33,29 @@ pub fn load(data: &Data) -> Result<BTreeMap<Generation, Arc<Index>>> {
                 Row { number, ..Row::default() }
             }));
         }
-        index.parts.push(Arc::new(Part { rows, body: Body::Sealed(Arc::new(segment)) }));
-        Ok(true)
+        let part = Part { rows, body: Body::Sealed(Arc::new(segment)) };
+        bytes += part.resident_bytes() as u64;
+        index.parts.push(Arc::new(part));
+        fits = claim.resize(bytes);
+        Ok(fits)
     })?;
 
+    if !fits || !claim.resize(bytes + live.len() as u64 * BYTES_A_PRINT) {
+        return Ok(None);
+    }
     for ((generation, _), row) in live {
         let template = catalogue::template(data, generation, row.print)?;
         let template = template.ok_or_else(|| Error::damaged("a template is missing"))?;
-        indexes.entry(generation).or_default().push(row, &template.entry);
+        indexes.entry(generation).or_default().push(row, template.entry);
     }
-    Ok(indexes.into_iter().map(|(generation, index)| (generation, Arc::new(index))).collect())
+    Ok(Some(indexes.into_iter().map(|(generation, index)| (generation, Arc::new(index))).collect()))
 }
 
 fn decode_segment(value: &[u8]) -> Result<(Vec<u64>, Segment)> {
-    let stored = StoredSegment::decode(value)?;
-    let segment = Segment::from_bytes(&stored.segment).map_err(Error::damaged)?;
-    if segment.is_empty() || segment.len() != stored.rows.len() {
+    let (rows, bytes) = StoredSegment::split(value)?;
+    let segment = Segment::from_bytes(bytes).map_err(Error::damaged)?;
+    if segment.is_empty() || segment.len() != rows.len() {
         return Err(Error::damaged("a segment does not match its rows"));
     }
-    Ok((stored.rows, segment))
+    Ok((rows, segment))
 }

@@ -8,11 +8,14 @@ pub mod upkeep;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use ridgeline_fingerprint::{IndexEntry, IndexScores};
-use ridgeline_index::{Query, SEAL_PRINTS, Segment, Tail};
+use ridgeline_fingerprint::IndexEntry;
+use ridgeline_index::{SEAL_PRINTS, Segment, Tail};
 
 pub use self::load::load;
 use crate::stored::Row;
+
+/// About what a rolled print takes, for the sizes that have not been measured.
+pub const BYTES_A_PRINT: u64 = 8192;
 
 #[derive(Clone, Default)]
 pub struct Index {
@@ -36,7 +39,7 @@ enum Body {
 }
 
 impl Index {
-    pub fn push(&mut self, row: Row, entry: &IndexEntry) {
+    pub fn push(&mut self, row: Row, entry: IndexEntry) {
         let has_room =
             |part: &Arc<Part>| matches!(&part.body, Body::Open(tail) if tail.len() < SEAL_PRINTS);
         if !self.parts.last().is_some_and(has_room) {
@@ -63,20 +66,24 @@ impl Index {
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let of_part = |part: &Arc<Part>| match &part.body {
-            Body::Open(tail) => tail.resident_bytes() + size_of_val(&part.rows[..]),
-            Body::Sealed(segment) => segment.resident_bytes() + size_of_val(&part.rows[..]),
-        };
-        self.parts.iter().map(of_part).sum()
+        self.parts.iter().map(|part| part.resident_bytes()).sum()
     }
 }
 
 impl Part {
-    /// The scores of each row.
-    pub fn scan(&self, query: &Query) -> Vec<IndexScores> {
+    /// They hold the rows in order.
+    pub fn segments(&self) -> Vec<&Segment> {
         match &self.body {
-            Body::Open(tail) => tail.scan(query),
-            Body::Sealed(segment) => segment.scan(query),
+            Body::Open(tail) => tail.segments().collect(),
+            Body::Sealed(segment) => vec![segment],
         }
+    }
+
+    fn resident_bytes(&self) -> usize {
+        size_of_val(&*self.rows)
+            + match &self.body {
+                Body::Open(tail) => tail.resident_bytes(),
+                Body::Sealed(segment) => segment.resident_bytes(),
+            }
     }
 }

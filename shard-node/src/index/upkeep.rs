@@ -107,7 +107,7 @@ fn rewrite(
     })?;
 
     let part = (!rows.is_empty()).then(|| Arc::new(Part { rows, body: Body::Sealed(segment) }));
-    view.machine.change(|contents| {
+    view.machine.change(None, |contents| {
         let index = contents.index_mut(generation);
         index.parts.splice(range, part);
         for row in dropped {

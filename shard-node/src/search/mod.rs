@@ -1,21 +1,24 @@
-//! The two steps of a search on a shard node, and what is kept between them.
+//! The steps of a search on a shard node, and what is kept between them.
 
 mod handles;
 mod pool;
 mod rerank;
 mod score;
+mod scores;
 
 use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 use ridgeline_consensus::Host;
 use ridgeline_fingerprint::Calibration;
-use ridgeline_proto::peer::{RerankRequest, RerankResponse, ScoreRequest, ScoreResponse};
+use ridgeline_proto::peer::{
+    RerankRequest, RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
+};
 use ridgeline_proto::{Bytes, Code, Result};
 
 use self::handles::Handles;
 use self::pool::Pool;
-use self::score::Scores;
+use self::scores::Scores;
 use crate::{Settings, Shard};
 
 pub struct Searches {
@@ -43,12 +46,27 @@ impl Searches {
         Ok(ScoreResponse { handle: self.handles.keep(scores), ..response })
     }
 
-    /// Is never refused for overload: the search has been let in, and most of it is paid for.
-    pub async fn rerank(&self, request: RerankRequest) -> Result<RerankResponse> {
-        let lost = || Code::NotFound.because("the scores of this search are no longer held");
-        let scores = self.handles.take(request.handle).ok_or_else(lost)?;
+    /// The later steps are never refused for overload: most of the search is paid for.
+    pub async fn rescore(&self, request: RescoreRequest) -> Result<RescoreResponse> {
+        let mut scores = self.take(request.handle)?;
         let _place = self.pool.admit();
-        self.pool.run(move |cancelled| rerank::rerank(&scores, &request, cancelled)).await
+        let rescore = self.pool.run(move |cancelled| {
+            scores.rescore(request.level, cancelled)?;
+            Ok((scores.histogram(), scores.reported()?, scores))
+        });
+        let (histogram, reported, scores) = rescore.await?;
+        Ok(RescoreResponse { handle: self.handles.keep(scores), histogram, reported })
+    }
+
+    pub async fn rerank(&self, request: RerankRequest) -> Result<RerankResponse> {
+        let scores = self.take(request.handle)?;
+        let _place = self.pool.admit();
+        self.pool.run_reading(move |cancelled| rerank::rerank(&scores, &request, cancelled)).await
+    }
+
+    fn take(&self, handle: u64) -> Result<Scores> {
+        let lost = || Code::NotFound.because("the scores of this search are no longer held");
+        self.handles.take(handle).ok_or_else(lost)
     }
 
     fn calibration(&self, json: &Bytes) -> Result<Arc<Calibration>> {

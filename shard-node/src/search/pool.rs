@@ -6,8 +6,12 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use ridgeline_proto::{Code, Result};
 use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
+/// Most of these wait for the disk at any time.
+const READERS_A_THREAD: usize = 6;
+
 pub struct Pool {
     threads: ThreadPool,
+    readers: ThreadPool,
     places: Semaphore,
     /// Work waits here, in order and cancellably, rather than inside rayon.
     turns: Arc<Semaphore>,
@@ -28,15 +32,19 @@ impl Cancelled {
 impl Pool {
     /// With 0 threads there is one for each core.
     pub fn new(threads: usize, places: usize) -> Self {
-        let threads = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|number| format!("scan-{number}"))
-            // Fails the one search, where rayon would abort the node.
-            .panic_handler(drop)
-            .build()
-            .expect("threads can be started");
+        let start = |name: &'static str, threads| {
+            ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .thread_name(move |number| format!("{name}-{number}"))
+                // Fails the one search, where rayon would abort the node.
+                .panic_handler(drop)
+                .build()
+                .expect("threads can be started")
+        };
+        let threads = start("scan", threads);
+        let readers = start("rerank", READERS_A_THREAD * threads.current_num_threads());
         let turns = Arc::new(Semaphore::new(threads.current_num_threads()));
-        Self { threads, places: Semaphore::new(places), turns }
+        Self { threads, readers, places: Semaphore::new(places), turns }
     }
 
     /// A place in the queue, or a refusal at once.
@@ -49,12 +57,28 @@ impl Pool {
         &self,
         work: impl FnOnce(&Cancelled) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.run_on(&self.threads, work).await
+    }
+
+    /// For work that reads the store as it goes.
+    pub async fn run_reading<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Cancelled) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run_on(&self.readers, work).await
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        threads: &ThreadPool,
+        work: impl FnOnce(&Cancelled) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let turn = self.turns.clone().acquire_owned().await;
         let waiting = Arc::new(());
         let cancelled = Cancelled(Arc::downgrade(&waiting));
         let (reply, answer) = oneshot::channel();
         let span = tracing::Span::current();
-        self.threads.spawn(move || {
+        threads.spawn(move || {
             let _ = reply.send(span.in_scope(|| work(&cancelled)));
             drop(turn);
         });

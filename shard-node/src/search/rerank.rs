@@ -1,4 +1,4 @@
-//! The second step: compares the prints that pass the cut-off in detail, and picks the best.
+//! The last step: compares the prints that pass the cut-off in detail, and picks the best.
 //!
 //! A print that has been deleted since it was scored drops out.
 
@@ -6,13 +6,12 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 use ridgeline_fingerprint::Bits;
-use ridgeline_fingerprint::matcher::{Comparison, Matcher};
-use ridgeline_fingerprint::reduction::Level;
+use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
 use ridgeline_proto::Result;
 use ridgeline_proto::peer::{RerankRequest, RerankResponse, ScoredPrint};
 
 use super::pool::Cancelled;
-use super::score::{Hit, Scores};
+use super::scores::{Hit, Scores};
 use crate::catalogue;
 
 pub struct Compared<'a> {
@@ -42,7 +41,7 @@ pub fn rerank(
     request: &RerankRequest,
     cancelled: &Cancelled,
 ) -> Result<RerankResponse> {
-    let level = |hit: &Hit| u32::from(Level::of(hit.bits).0);
+    let level = |hit: &Hit| if request.sample { request.level } else { hit.level() };
     let passing = scores.hits().filter(|hit| level(hit) >= request.level);
     let (above, mut tied): (Vec<Hit>, Vec<Hit>) =
         passing.partition(|hit| level(hit) > request.level);
@@ -50,30 +49,38 @@ pub fn rerank(
     tied.truncate(request.ties as usize);
 
     let matcher = request.rerank.then(|| Matcher::new(&scores.probe, &scores.calibration.judge));
+    let compare = |hits: Vec<_>| -> Result<Vec<Compared>> {
+        let compared = hits.into_par_iter().map(|hit| {
+            cancelled.check()?;
+            match &matcher {
+                Some(matcher) => compare(hit, scores, matcher, request.thorough_level),
+                None => Ok(Some(Compared::by_index(hit))),
+            }
+        });
+        compared.filter_map(Result::transpose).collect()
+    };
     let mut response = RerankResponse::default();
-    for compared in compare(tied, scores, matcher.as_ref(), cancelled)? {
+    for compared in compare(tied)? {
         response.ties.extend(compared.describe()?);
     }
-    response.best =
-        best(compare(above, scores, matcher.as_ref(), cancelled)?, request.top as usize)?;
+    response.best = best(compare(above)?, request.top as usize)?;
     Ok(response)
 }
 
+/// A print that fails the first stage stays a candidate, with the score that it got there.
 fn compare<'a>(
-    hits: Vec<Hit<'a>>,
-    scores: &Scores,
-    matcher: Option<&Matcher>,
-    cancelled: &Cancelled,
-) -> Result<Vec<Compared<'a>>> {
-    let compare_one = |hit: Hit<'a>| {
-        cancelled.check()?;
-        let Some(matcher) = matcher else { return Ok(Some(Compared::by_index(hit))) };
-        Ok(catalogue::template(hit.data, scores.generation, hit.row.print)?.map(|template| {
-            let comparison = matcher.compare(&template.detail, &template.pose);
-            Compared { hit, score: scores.calibration.reranked.bits(comparison.raw), comparison }
-        }))
-    };
-    hits.into_par_iter().map(compare_one).filter_map(Result::transpose).collect()
+    hit: Hit<'a>,
+    Scores { generation, calibration, .. }: &Scores,
+    matcher: &Matcher,
+    thorough_level: u32,
+) -> Result<Option<Compared<'a>>> {
+    Ok(catalogue::template(hit.data, *generation, hit.row.print)?.map(|template| {
+        let compare = |effort| matcher.compare(&template.detail, &template.pose, hit.bits, effort);
+        let bar = calibration.least_quick_verdict.filter(|_| hit.level() < thorough_level);
+        let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
+        let comparison = dismissed.unwrap_or_else(|| compare(Effort::FULL));
+        Compared { hit, score: calibration.reranked.bits(comparison.raw), comparison }
+    }))
 }
 
 /// One row for each known finger of a subject, and one for each print of an unknown finger.

@@ -1,56 +1,21 @@
-//! The first step: gives every print its index score.
+//! The first step: gives every print its index score, or an estimate of it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use ridgeline_consensus::{Data, View};
-use ridgeline_fingerprint::reduction::Histogram;
+use ridgeline_consensus::{Data, StateMachine, View};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Bits, Calibration, IndexChoice, Probe};
+use ridgeline_fingerprint::{Calibration, IndexChoice, IndexScores, Probe};
 use ridgeline_index::Query;
 use ridgeline_proto::peer::{FailedShard, ScoreRequest, ScoreResponse, ScoredIndex, ScoredShard};
 use ridgeline_proto::{Code, Result};
 
 use super::pool::Cancelled;
-use super::rerank::Compared;
+use super::scores::{ScoredPart, Scores};
 use crate::index::{Index, Part};
 use crate::stored::{Row, subject_hash};
 use crate::{Generation, Shard};
-
-/// What the second step needs of the first.
-pub struct Scores {
-    pub probe: Probe,
-    pub calibration: Arc<Calibration>,
-    pub generation: Generation,
-    parts: Vec<ScoredPart>,
-}
-
-struct ScoredPart {
-    data: Data,
-    part: Arc<Part>,
-    /// `None` for a row that is deleted or filtered out.
-    bits: Vec<Option<Bits>>,
-}
-
-/// A print that was scored.
-#[derive(Clone, Copy)]
-pub struct Hit<'a> {
-    pub data: &'a Data,
-    pub row: &'a Row,
-    pub bits: Bits,
-}
-
-impl Scores {
-    pub fn hits(&self) -> impl ParallelIterator<Item = Hit<'_>> {
-        self.parts.par_iter().flat_map_iter(|ScoredPart { data, part, bits }| {
-            part.rows
-                .iter()
-                .zip(bits)
-                .filter_map(move |(row, bits)| Some(Hit { data, row, bits: (*bits)? }))
-        })
-    }
-}
 
 struct Filter {
     fingers: Vec<u32>,
@@ -83,20 +48,29 @@ pub fn score(
         }
     }
     let probe = Probe::decode(&request.probe).map_err(|error| Code::Invalid.because(error))?;
-    let parts = scan(&request, &probe, &calibration, &indexes, cancelled)?;
-    let scores = Scores { probe, calibration, generation: request.generation, parts };
-
-    let histogram: Histogram =
-        scores.parts.iter().flat_map(|part| &part.bits).flatten().copied().collect();
-    response.histogram = histogram.encode().into();
-    let reported = hashes(&request.report_subjects);
-    if !reported.is_empty() {
-        let hits: Vec<Hit> =
-            scores.hits().filter(|hit| reported.contains(&hit.row.subject)).collect();
-        for hit in hits {
-            response.reported.extend(Compared::by_index(hit).describe()?);
-        }
+    let choice = match request.index() {
+        ScoredIndex::Fused => IndexChoice::Fused,
+        ScoredIndex::Patch => IndexChoice::Patch,
+        ScoredIndex::Mcc => IndexChoice::Mcc,
+        ScoredIndex::Descriptor => IndexChoice::Descriptor,
+    };
+    let mut scores = Scores {
+        query: Query::new(&probe, &calibration.patch_weights, &calibration.hot_keys, choice),
+        generation: request.generation,
+        reported: hashes(&request.report_subjects),
+        parts: Vec::new(),
+        probe,
+        calibration,
+        choice,
+    };
+    let filter = Filter { fingers: request.fingers, subjects: hashes(&request.subjects) };
+    scores.parts = estimate(&scores, &filter, &indexes, cancelled)?;
+    response.estimated = choice.reads(IndexChoice::Patch);
+    if response.estimated && !request.estimate {
+        scores.rescore(0, cancelled)?;
+        response.estimated = false;
     }
+    (response.histogram, response.reported) = (scores.histogram(), scores.reported()?);
     Ok((scores, response))
 }
 
@@ -104,6 +78,7 @@ pub fn score(
 fn whole_index(view: View<Shard>, generation: Generation) -> Result<(Data, Arc<Index>)> {
     view.data.check()?;
     let contents = view.machine.contents();
+    view.machine.fits()?;
     let index = contents.indexes.get(&generation).cloned().unwrap_or_default();
     let (indexed, prints) = (index.prints(), contents.totals.prints);
     if indexed != prints {
@@ -114,21 +89,13 @@ fn whole_index(view: View<Shard>, generation: Generation) -> Result<(Data, Arc<I
     Ok((view.data, index))
 }
 
-fn scan(
-    request: &ScoreRequest,
-    probe: &Probe,
-    calibration: &Calibration,
+fn estimate(
+    Scores { probe, calibration, choice, query, .. }: &Scores,
+    filter: &Filter,
     indexes: &[(Data, Arc<Index>, u64)],
     cancelled: &Cancelled,
 ) -> Result<Vec<ScoredPart>> {
-    let choice = match request.index() {
-        ScoredIndex::Fused => IndexChoice::Fused,
-        ScoredIndex::Patch => IndexChoice::Patch,
-        ScoredIndex::Mcc => IndexChoice::Mcc,
-    };
-    let query = Query::new(probe, &calibration.patch_weights, choice);
-    let to_bits = calibration.index_bits(probe, choice);
-    let filter = Filter { fingers: request.fingers.clone(), subjects: hashes(&request.subjects) };
+    let to_bits = calibration.index_bits(probe, *choice);
     let parts: Vec<_> = indexes
         .iter()
         .flat_map(|(data, index, after)| {
@@ -138,15 +105,21 @@ fn scan(
     let score_part = |(data, index, after, part): (&Data, &Arc<Index>, u64, &Arc<Part>)| {
         cancelled.check()?;
         let is_wanted = |row: &Row| row.number > after && filter.passes(row) && index.is_live(row);
-        let scores = if part.rows.iter().any(is_wanted) { part.scan(&query) } else { Vec::new() };
-        let bits = part
-            .rows
-            .iter()
-            .zip(scores)
-            .map(|(row, scores)| is_wanted(row).then(|| to_bits(scores)));
-        Ok(ScoredPart { data: data.clone(), part: part.clone(), bits: bits.collect() })
+        if !part.rows.iter().any(is_wanted) {
+            return Ok(None);
+        }
+        let (mut patches, mut votes) = (Vec::new(), Vec::new());
+        for segment in part.segments() {
+            patches.extend(segment.estimate_patches(query));
+            votes.extend(segment.votes(query));
+        }
+        let scores =
+            patches.iter().zip(&votes).map(|(&patch, &votes)| IndexScores::new(patch, votes));
+        let rows = part.rows.iter().zip(scores);
+        let bits = rows.map(|(row, scores)| is_wanted(row).then(|| to_bits(scores))).collect();
+        Ok(Some(ScoredPart { data: data.clone(), part: part.clone(), votes, bits }))
     };
-    parts.into_par_iter().map(score_part).collect()
+    parts.into_par_iter().with_max_len(1).map(score_part).filter_map(Result::transpose).collect()
 }
 
 fn hashes(subjects: &[String]) -> HashSet<u64> {

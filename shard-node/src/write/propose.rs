@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Action, Chunk, Command, Outcome, Put};
 use crate::catalogue::check_subject;
-use crate::{PrintId, Shard, stored};
+use crate::{PrintId, Shard, room, stored};
 
 /// Leaves room in an entry for the template and the record.
 const CHUNK_BYTES: usize = MOST_COMMAND_BYTES / 2;
@@ -25,6 +25,7 @@ pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutc
     let record = print.ok_or_else(|| Code::Invalid.because("the write has no print"))?;
     check_subject(&record.subject)?;
     check_template(&template)?;
+    room::check_enrolment(host, shard)?;
 
     let subject_hash = stored::subject_hash(&record.subject);
     let chunk_of = |data: Bytes| Chunk {

@@ -196,7 +196,7 @@ impl Cluster {
         Ok(chunks.into_inner().map_ok(|chunk| chunk.data.to_vec()).try_concat().await?)
     }
 
-    /// Both steps of a search, with a shortlist of that length.
+    /// Every step of a search, with a shortlist of that length.
     pub async fn try_search(
         &self,
         node: u64,
@@ -208,14 +208,23 @@ impl Cluster {
         if let Some(failed) = scored.failed.first() {
             return Err(Code::Unavailable.because(&failed.cause));
         }
-        let histogram = Histogram::decode(&scored.histogram).unwrap();
+        let (mut handle, mut histogram) =
+            (scored.handle, Histogram::decode(&scored.histogram).unwrap());
+        if scored.estimated {
+            let rescored =
+                Shortlist::new(3 * shortlist, Bounds { min: 0, max: u64::MAX }, &histogram);
+            let request = RescoreRequest { handle, level: rescored.cutoff.level.0.into() };
+            let answer = self.client(node).rescore(request).await?.into_inner();
+            (handle, histogram) = (answer.handle, Histogram::decode(&answer.histogram).unwrap());
+        }
         let cutoff = Shortlist::new(shortlist, Bounds { min: 0, max: u64::MAX }, &histogram).cutoff;
         let request = RerankRequest {
-            handle: scored.handle,
+            handle,
             level: cutoff.level.0.into(),
             ties: cutoff.ties,
             top: u32::MAX,
             rerank,
+            ..Default::default()
         };
         let RerankResponse { best, ties } = self.client(node).rerank(request).await?.into_inner();
         Ok(Found { histogram, rows: [best, ties].concat() })

@@ -3,6 +3,7 @@
 mod cluster;
 mod damage;
 mod erasure;
+mod memory;
 mod prints;
 mod replication;
 mod searching;

@@ -29,6 +29,7 @@ pub fn template(seed: u64) -> Template {
     let entry = IndexEntry {
         patches: Patches::quantise(std::array::from_fn(|patch| (patch == 0).then_some(&vector))),
         cylinders: minutiae[..3].iter().map(place).collect(),
+        signs: Vec::new(),
     };
     let pose = Pose { centre: Point::default(), direction: Radians::UP };
     Template { pose, entry, detail: Detail::new(minutiae, Default::default()) }
@@ -68,6 +69,7 @@ pub fn search_for(seed: u64, shards: &[u64]) -> ScoreRequest {
         ballot: Ballot {
             gates: vec![Gate { radius: 20, tolerance: 20 }],
             voters: entry.cylinders.iter().map(voter).collect(),
+            descriptors: Vec::new(),
         },
         hypotheses: vec![Hypothesis { pose, handicap: 0.0, patches: entry.patches }],
         readings: vec![Reading {
@@ -92,7 +94,12 @@ fn calibration() -> Calibration {
         patch_weights: PatchWeights { weights: [0.1; PATCHES] },
         patch: line(-0.05, 0.4),
         mcc: line(0.0, 600.0),
+        hot_keys: Default::default(),
+        descriptor: None,
         patch_share: 0.5,
+        descriptor_share: 0.0,
+        least_quick_verdict: None,
+        iq_margin_share: 0.0,
         fused: line(0.0, 20.0),
         judge: Default::default(),
         reranked: line(-50.0, 50.0),

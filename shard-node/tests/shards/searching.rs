@@ -29,6 +29,14 @@ async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_
             assert!(of_one == of_eight, "{:?} against {:?}", of_one.ids(), of_eight.ids());
             assert_eq!(of_one.histogram.total(), prints);
             assert_eq!(of_one.ids().contains(&mate), mate < prints);
+
+            let estimating = |shards| ScoreRequest { estimate: true, ..search_for(mate, shards) };
+            let from_estimates = cluster.search(1, estimating(&[SHARD]), shortlist, rerank).await;
+            assert!(
+                from_estimates == cluster.search(1, estimating(&eight), shortlist, rerank).await
+            );
+            assert_eq!(from_estimates.rows[..5], of_one.rows[..5]);
+            assert_eq!(from_estimates.histogram == of_one.histogram, shortlist == prints);
         }
         if !restarted {
             // A purge leaves no sealing undone.
@@ -36,6 +44,18 @@ async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_
             cluster.restart(1).await;
         }
     }
+    cluster.close().await;
+}
+
+#[tokio::test]
+async fn a_sample_is_the_lowest_ids_whatever_they_score() {
+    let cluster = Cluster::of(1).await;
+    cluster.put_all(1, (0..9).map(|id| print(SHARD, id, "ann", 0))).await;
+    let handle = cluster.client(1).score(search_for(8, &[SHARD])).await.unwrap().get_ref().handle;
+    let request = RerankRequest { handle, ties: 3, top: 9, sample: true, ..Default::default() };
+    let found = cluster.client(1).rerank(request).await.unwrap().into_inner();
+    let ids = found.best.iter().chain(&found.ties).map(|row| row.print.as_ref().unwrap().id);
+    assert_eq!(Vec::from_iter(ids), [0, 1, 2]);
     cluster.close().await;
 }
 
@@ -48,7 +68,7 @@ async fn filters_pass_unknown_fingers_and_impressions_of_a_finger_share_a_row() 
     let all = search_for(2, &[SHARD]);
     let ids = async |request: ScoreRequest| {
         let handle = cluster.client(1).score(request).await.unwrap().get_ref().handle;
-        let request = RerankRequest { handle, level: 0, ties: 9, top: 9, rerank: false };
+        let request = RerankRequest { handle, level: 0, ties: 9, top: 9, ..Default::default() };
         let found = cluster.client(1).rerank(request).await.unwrap().into_inner();
         assert_eq!(
             cluster.client(1).rerank(request).await.unwrap_err().code(),

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Minutia, Probe, Template};
-use ridgeline_worker::{Content, ExtractError, Extractor, IQ_FEATURES, Impression, Markup};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use ridgeline_worker::{Content, ExtractError, Extractor, Impression, Markup};
+use serde::Deserialize;
 
 /// An examiner marks only the minutiae that are this plain to see.
 const MARKED_QUALITY: f32 = 0.35;
@@ -20,50 +20,53 @@ pub struct Item {
     minutiae_only: bool,
 }
 
-type SummarisedProbe = (Probe, [f32; IQ_FEATURES]);
+/// Features and what the IQ network read of them, or `None` for a print with too little detail.
+pub type Extracted<T> = Option<(T, Vec<f32>)>;
 
 pub fn templates(
     extractor: &Extractor,
     items: &[Item],
     cache: &Path,
-) -> Result<Vec<Option<Template>>> {
-    extract_all(extractor, items, cache, |impression| extractor.template(impression))
+) -> Result<Vec<Extracted<Template>>> {
+    extract_all(extractor, items, cache, |impression| {
+        Ok((extractor.template(impression)?, Vec::new()))
+    })
 }
 
 pub fn probes(
     extractor: &Extractor,
     items: &[Item],
     cache: &Path,
-) -> Result<Vec<Option<SummarisedProbe>>> {
+) -> Result<Vec<Extracted<Probe>>> {
     extract_all(extractor, items, cache, |impression| {
-        extractor.probe_with_iq_features(impression, &Markup::default())
+        extractor.probe_with_summary(impression, &Markup::default())
     })
 }
 
-/// `None` stands for a print with too little detail.
-fn extract_all<T: Serialize + DeserializeOwned + Send>(
+fn extract_all<T: Encoded + Send>(
     extractor: &Extractor,
     items: &[Item],
     cache: &Path,
-    extract: impl Fn(&Impression) -> Result<T, ExtractError> + Sync,
-) -> Result<Vec<Option<T>>> {
-    if cache.exists() {
-        return Ok(postcard::from_bytes(&std::fs::read(cache)?)?);
-    }
+    extract: impl Fn(&Impression) -> Result<(T, Vec<f32>), ExtractError> + Sync,
+) -> Result<Vec<Extracted<T>>> {
     let one = |item: &Item| {
         let image = image::open(&item.path).with_context(|| item.path.display().to_string())?;
         let whole = Impression { ppi: item.ppi, content: Content::Image(image.into_luma8()) };
         let impression = if item.minutiae_only { marked(extractor, &whole) } else { Ok(whole) };
         match impression.and_then(|impression| extract(&impression)) {
             Err(error) if !error.is_input() => Err(error.into()),
-            extracted => Ok(extracted.ok()),
+            extracted => Ok(extracted.ok().map(|(features, summary)| (features.encode(), summary))),
         }
     };
-    let extracted: Vec<_> = items.par_iter().map(one).collect::<Result<_>>()?;
-    let partial = cache.with_extension("partial");
-    std::fs::write(&partial, postcard::to_stdvec(&extracted)?)?;
-    std::fs::rename(partial, cache)?;
-    Ok(extracted)
+    if !cache.exists() {
+        let extracted: Vec<_> = items.par_iter().map(one).collect::<Result<_>>()?;
+        let partial = cache.with_extension("partial");
+        std::fs::write(&partial, postcard::to_stdvec(&extracted)?)?;
+        std::fs::rename(partial, cache)?;
+    }
+    let decode = |(bytes, summary): (Vec<u8>, _)| Ok((T::decode(&bytes)?, summary));
+    let extracted: Vec<Extracted<Vec<u8>>> = postcard::from_bytes(&std::fs::read(cache)?)?;
+    extracted.into_iter().map(|extracted| extracted.map(decode).transpose()).collect()
 }
 
 fn marked(extractor: &Extractor, impression: &Impression) -> Result<Impression, ExtractError> {

@@ -5,25 +5,33 @@
 //! | File | A row for each | Columns |
 //! |---|---|---|
 //! | `probes.f32` | probe | the IQ network's input |
-//! | `index.f32` | probe and print | raw patch score, raw minutiae score |
+//! | `poses.f32` | print | x and y of its centre, its direction |
+//! | `keys.f32` | key that a few minutiae have | function, key, the share of minutiae that have it |
+//! | `index.f32` | probe and print | the raw score of the patch, the MCC and the descriptor index |
 //! | `cosines.f32` | listed pair | each patch's cosine under the best hypothesis |
 //! | `evidence.f32` | alignment of a listed pair, if `rerank` | the pair's number, its evidence |
 //!
 //! A value is NaN where there is none, as when a print could not be extracted.
 
+mod ablation;
 mod features;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use ridgeline_fingerprint::matcher::Matcher;
+use ridgeline_fingerprint::lsh::keys;
+use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches, SCALE, dots};
-use ridgeline_fingerprint::{IndexChoice, IndexEntry, Probe};
+use ridgeline_fingerprint::{Calibration, IndexChoice, IndexEntry, IndexScores, Probe, Template};
 use ridgeline_index::{Query, Segment};
-use ridgeline_worker::{Device, Extractor, IQ_FEATURES, Models, Runtime};
+use ridgeline_worker::{Device, Extractor, Models, Runtime};
 
+use ablation::Ablation;
 use features::Item;
+
+const FEWEST_MINUTIAE_A_KEY: u32 = 10;
 
 #[derive(serde::Deserialize)]
 struct Job {
@@ -32,19 +40,28 @@ struct Job {
     folder: PathBuf,
     gallery: Vec<Item>,
     probes: Vec<Item>,
-    /// Numbers of a probe and a print.
+    /// Numbers of a probe and a print, by rising probe.
     pairs: Vec<(usize, usize)>,
-    rerank: bool,
+    rerank: Option<Stage>,
+    ablation: Option<Ablation>,
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Stage {
+    Quick,
+    Full,
 }
 
 fn main() -> Result<()> {
     let job: Job = serde_json::from_reader(std::io::stdin().lock())?;
     let models = Models::from_dir(&job.models)?;
+    let calibration = models.calibration();
     let extractor = Extractor::new(&Runtime::start(Device::Auto)?, &models)?;
     let gallery =
         features::templates(&extractor, &job.gallery, &job.folder.join("gallery.postcard"))?;
+    let gallery: Vec<Option<&Template>> = gallery.iter().map(|it| Some(&it.as_ref()?.0)).collect();
     let probes = features::probes(&extractor, &job.probes, &job.folder.join("probes.postcard"))?;
-    let (weights, judge) = (&models.calibration().patch_weights, &models.calibration().judge);
     let write = |name: &str, values: Vec<f32>| {
         std::fs::write(
             job.folder.join(name),
@@ -52,51 +69,92 @@ fn main() -> Result<()> {
         )
     };
 
-    let summaries = probes
-        .iter()
-        .flat_map(|probe| probe.as_ref().map_or([f32::NAN; IQ_FEATURES], |probe| probe.1));
-    write("probes.f32", summaries.collect())?;
+    let blank = vec![f32::NAN; probes.iter().flatten().next().map_or(0, |probe| probe.1.len())];
+    let summaries = probes.iter().flat_map(|probe| probe.as_ref().map_or(&blank, |probe| &probe.1));
+    write("probes.f32", summaries.copied().collect())?;
+    let probes: Vec<Option<&Probe>> = probes.iter().map(|it| Some(&it.as_ref()?.0)).collect();
+    let pose =
+        |print: &Template| [print.pose.centre.x, print.pose.centre.y, print.pose.direction.0];
+    write("poses.f32", gallery.iter().flat_map(|it| it.map_or([f32::NAN; 3], pose)).collect())?;
 
-    let blank = IndexEntry { patches: Patches::none(), cylinders: Vec::new() };
-    let segment = Segment::build(
-        gallery.iter().map(|print| print.as_ref().map_or(&blank, |print| &print.entry)),
-    );
-    let index = probes.par_iter().flat_map_iter(|probe| match probe {
-        Some((probe, _)) => index_scores(probe, &segment, weights),
-        None => vec![f32::NAN; 2 * gallery.len()],
+    let blank = IndexEntry::of_patches(Patches::none());
+    let entries = Vec::from_iter(gallery.iter().map(|it| it.map_or(&blank, |print| &print.entry)));
+    write("keys.f32", key_shares(&entries))?;
+    let segment = Segment::build(entries.iter().copied());
+    let scan = |probe| index_scores(probe, &segment, &entries, calibration, job.ablation);
+    let scores: Vec<_> = probes.par_iter().map(|probe| probe.map(scan)).collect();
+    let raw = probes.iter().zip(&scores).flat_map(|(probe, scores)| {
+        let turnout = probe.map_or(f32::NAN, |probe| probe.ballot.turnout());
+        (0..gallery.len()).flat_map(move |print| {
+            let scores = scores.as_ref().map_or_else(Default::default, |scores| scores[print]);
+            let IndexScores { patch, votes } = scores;
+            [
+                patch.unwrap_or(f32::NAN),
+                votes.mcc as f32 / turnout,
+                votes.descriptor as f32 / turnout,
+            ]
+        })
     });
-    write("index.f32", index.collect())?;
+    write("index.f32", raw.collect())?;
 
-    let both = |&(probe, print): &(usize, usize)| {
-        Some((&probes[probe].as_ref()?.0, gallery[print].as_ref()?))
-    };
-    let cosines = job.pairs.par_iter().flat_map_iter(|pair| {
-        both(pair)
-            .and_then(|(probe, print)| cosines(probe, &print.entry.patches, weights))
-            .unwrap_or([f32::NAN; PATCHES])
+    let cosines = job.pairs.iter().flat_map(|&(probe, print)| {
+        let both = probes[probe].zip(gallery[print]);
+        both.and_then(|(probe, print)| {
+            cosines(probe, &print.entry.patches, &calibration.patch_weights)
+        })
+        .unwrap_or([f32::NAN; PATCHES])
     });
     write("cosines.f32", cosines.collect())?;
 
-    let evidence =
-        job.pairs.par_iter().enumerate().filter(|_| job.rerank).flat_map_iter(|(number, pair)| {
-            let weighed = both(pair).map(|(probe, print)| {
-                Matcher::new(probe, judge).explain(&print.detail, &print.pose)
-            });
-            weighed
-                .into_iter()
-                .flatten()
-                .flat_map(move |(_, evidence)| std::iter::once(number as f32).chain(evidence.0))
-        });
+    let numbered =
+        Vec::from_iter(job.pairs.iter().copied().enumerate().filter(|_| job.rerank.is_some()));
+    let effort = if job.rerank == Some(Stage::Quick) { Effort::QUICK } else { Effort::FULL };
+    let evidence = numbered.par_chunk_by(|a, b| a.1.0 == b.1.0).flat_map_iter(|pairs| {
+        let (number, mut rows) = (pairs[0].1.0, Vec::new());
+        let Some((probe, scores)) = probes[number].zip(scores[number].as_ref()) else {
+            return rows;
+        };
+        let matcher = Matcher::new(probe, &calibration.judge);
+        let to_bits = calibration.index_bits(probe, IndexChoice::Fused);
+        for &(pair, (_, print)) in pairs {
+            let explain = |it: &Template| {
+                matcher.explain(&it.detail, &it.pose, to_bits(scores[print]), effort)
+            };
+            for (_, evidence) in gallery[print].into_iter().flat_map(explain) {
+                rows.extend(std::iter::once(pair as f32).chain(evidence.0));
+            }
+        }
+        rows
+    });
     Ok(write("evidence.f32", evidence.collect())?)
 }
 
-fn index_scores(probe: &Probe, segment: &Segment, weights: &PatchWeights) -> Vec<f32> {
-    let (scores, turnout) =
-        (segment.scan(&Query::new(probe, weights, IndexChoice::Fused)), probe.ballot.turnout());
+fn key_shares(entries: &[&IndexEntry]) -> Vec<f32> {
+    let cylinders = || entries.iter().flat_map(|entry| &entry.cylinders);
+    let mut counts = BTreeMap::<(u32, u32), u32>::new();
+    for (function, key) in cylinders().flat_map(|placed| (0..).zip(keys(&placed.cylinder))) {
+        key.into_iter().for_each(|key| *counts.entry((function, key)).or_default() += 1);
+    }
+    counts.retain(|_, count| *count >= FEWEST_MINUTIAE_A_KEY);
+    let minutiae = cylinders().count() as f32;
+    let row = |((function, key), count)| [function as f32, key as f32, count as f32 / minutiae];
+    counts.into_iter().flat_map(row).collect()
+}
+
+fn index_scores(
+    probe: &Probe,
+    segment: &Segment,
+    entries: &[&IndexEntry],
+    Calibration { patch_weights, hot_keys, .. }: &Calibration,
+    ablation: Option<Ablation>,
+) -> Vec<IndexScores> {
+    let mut scores = segment.scan(&Query::new(probe, patch_weights, hot_keys, IndexChoice::Fused));
+    if let Some(ablation) = ablation {
+        for (scores, entry) in scores.iter_mut().zip(entries) {
+            scores.votes = ablation.votes(&probe.ballot, entry);
+        }
+    }
     scores
-        .iter()
-        .flat_map(|scores| [scores.patch.unwrap_or(f32::NAN), scores.votes as f32 / turnout])
-        .collect()
 }
 
 fn cosines(probe: &Probe, print: &Patches, weights: &PatchWeights) -> Option<[f32; PATCHES]> {

@@ -94,8 +94,8 @@ impl<M: StateMachine> Replica<M> {
         }
         let log = Log::load(group, site.disk.clone(), &record)?;
         let data = Data::new(site.disk.clone(), group, record.slot);
-        let view =
-            View { machine: Arc::new(M::load(group, &data)?), data, applied: record.applied };
+        let machine = Arc::new(M::load(group, &data, &site.settings.memory)?);
+        let view = View { machine, data, applied: record.applied };
         let mut replica = Self::new(site, group, log, record, ChaCha8Rng::seed_from_u64(seed));
         replica.view = Some(view);
         replica.campaign_if_first();

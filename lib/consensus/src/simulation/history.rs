@@ -11,7 +11,7 @@ use crate::{Changes, Data, GroupId, Result, StateMachine, View};
 pub struct List;
 
 impl StateMachine for List {
-    fn load(_: GroupId, _: &Data) -> Result<Self> {
+    fn load(_: GroupId, _: &Data, _: &crate::Memory) -> Result<Self> {
         Ok(Self)
     }
 

@@ -216,7 +216,9 @@ impl World {
                 let label = Label::read(chunks.next().unwrap(), self.random.random()).unwrap();
                 let (group, disk) = (label.group, self.node(node).disk.clone());
                 let Some(replica) = self.replica(node, group) else { return };
-                let received = snapshot::receive(disk, label, &mut || Ok(chunks.next())).unwrap();
+                let received =
+                    snapshot::receive(disk, &Default::default(), label, &mut || Ok(chunks.next()))
+                        .unwrap();
                 self.snapshots += u64::from(replica.offer(received).is_ok());
                 self.advance(node);
             }

@@ -3,13 +3,16 @@
 use std::f32::consts::TAU;
 
 use super::landmarks::Side;
-use super::seeds::Seed;
+use super::likeness::Likeness;
+use super::seeds::{Anchor, Seed};
 use super::warp::Warp;
 
 /// The variance of the angle between mated minutiae.
 const DIRECTION_VARIANCE: f32 = 0.035;
 /// A pair that is a little likelier by chance may still lead on to good ones.
 const LEAST_SURPRISE: f32 = -0.7;
+/// What a unit of likeness adds. Neighbours' descriptors overlap, so each counts for little.
+const DESCRIPTOR_SURPRISE: f32 = 4.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Pair {
@@ -26,14 +29,14 @@ pub(super) struct Alignment {
 }
 
 impl Alignment {
-    pub fn grow(seed: &Seed, probe: &Side, print: &Side) -> Self {
-        let (from, to) = (&probe.landmarks[seed.probe], &print.landmarks[seed.print]);
-        let mut warp = Warp::rigid(from.position, to.position, seed.turn);
-        let mut options = options(&warp, probe, print);
+    pub fn grow(seed: &Seed, probe: &Side, print: &Side, likeness: &Likeness) -> Self {
+        let anchor = &seed.anchor;
+        let mut warp = Warp::rigid(anchor.from, anchor.to, anchor.turn);
+        let mut options = options(&warp, probe, print, likeness);
         let mut forecasts: Vec<_> =
             probe.landmarks.iter().map(|a| warp.first_forecast(a.position)).collect();
         let mut pairs = Vec::new();
-        let mut next = Some(Pair { probe: seed.probe, print: seed.print, surprise: 0.0 });
+        let mut next = Some(Pair { probe: anchor.probe, print: anchor.print, surprise: 0.0 });
         while let Some(pair) = next.take() {
             pairs.push(pair);
             options.retain(|option| option.probe != pair.probe && option.print != pair.print);
@@ -57,8 +60,8 @@ impl Alignment {
         Self { pairs, warp, seed_strength: seed.strength }
     }
 
-    pub fn holds(&self, seed: &Seed) -> bool {
-        self.pairs.iter().any(|pair| (pair.probe, pair.print) == (seed.probe, seed.print))
+    pub fn holds(&self, anchor: &Anchor) -> bool {
+        self.pairs.iter().any(|pair| (pair.probe, pair.print) == (anchor.probe, anchor.print))
     }
 
     pub fn surprise(&self) -> f32 {
@@ -72,7 +75,7 @@ impl Alignment {
 }
 
 /// The pairs that could join, each with the part of its surprise that no warp changes.
-fn options(warp: &Warp, probe: &Side, print: &Side) -> Vec<Pair> {
+fn options(warp: &Warp, probe: &Side, print: &Side, likeness: &Likeness) -> Vec<Pair> {
     let (mut options, turn) = (Vec::new(), warp.turn());
     for (i, a) in probe.landmarks.iter().enumerate() {
         let (forecast, axis) = (warp.first_forecast(a.position), a.axis.turned(turn));
@@ -81,7 +84,8 @@ fn options(warp: &Warp, probe: &Side, print: &Side) -> Vec<Pair> {
             let miss = b.position - forecast.position;
             if miss.dot(miss) < reach && axis.dot(b.axis) > 0.75 {
                 let both_real = (a.quality * b.quality).sqrt();
-                let surprise = (1.6 * both_real / (TAU * a.density.max(b.density))).ln();
+                let surprise = (1.6 * both_real / (TAU * a.density.max(b.density))).ln()
+                    + DESCRIPTOR_SURPRISE * likeness.excess(i, j);
                 options.push(Pair { probe: i, print: j, surprise });
             }
         }

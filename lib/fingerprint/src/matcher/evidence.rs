@@ -1,26 +1,40 @@
 //! Everything that speaks for or against an alignment, as the numbers that the judge reads.
 
 use super::alignment::Alignment;
-use super::landmarks::{Landmark, Side};
+use super::landmarks::Side;
+use super::likeness::{Likeness, ORDINARY};
 use super::ridges::RidgeAgreement;
+use crate::Bits;
 
-pub const FEATURES: usize = 22;
+pub const FEATURES: usize = 27;
+
+/// Past this, an index score says no more of an alignment.
+const MOST_INDEX_BITS: f32 = 30.0;
 
 /// Each feature is of the order of 1. Their order is part of a generation's calibration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence(pub [f32; FEATURES]);
 
+/// What holds for every alignment of two prints.
+pub(super) struct Meeting<'a> {
+    pub probe: &'a Side<'a>,
+    pub print: &'a Side<'a>,
+    pub likeness: Likeness,
+    pub index: Bits,
+}
+
 impl Evidence {
-    pub(super) fn of(alignment: &Alignment, probe: &Side, print: &Side) -> Self {
+    pub(super) fn of(alignment: &Alignment, meeting: &Meeting) -> Self {
+        let Meeting { probe, print, likeness, index } = meeting;
         let Alignment { pairs, warp, seed_strength } = alignment;
-        let over_pairs = |measure: fn(&Landmark, &Landmark) -> f32| -> f32 {
-            pairs
-                .iter()
-                .map(|pair| measure(&probe.landmarks[pair.probe], &print.landmarks[pair.print]))
-                .sum()
-        };
-        let paired = over_pairs(|a, b| a.quality * b.quality);
-        let cylinders = over_pairs(Landmark::cylinder_likeness) / (pairs.len() as f32 + 2.0);
+        let paired: f32 = (pairs.iter())
+            .map(|pair| probe.landmarks[pair.probe].quality * print.landmarks[pair.print].quality)
+            .sum();
+        let cylinders: f32 = (pairs.iter())
+            .map(|pair| {
+                probe.surroundings(pair.probe).cylinder_likeness(print.surroundings(pair.print))
+            })
+            .sum();
 
         // A sure minutia counts against the alignment where the other print is clear and lacks it.
         let unpaired_in_probe: f32 = (probe.landmarks.iter().enumerate())
@@ -34,6 +48,10 @@ impl Evidence {
             })
             .sum();
 
+        let mut alike: Vec<f32> =
+            pairs.iter().map(|pair| likeness.at(pair.probe, pair.print)).collect();
+        alike.sort_by(|a, b| b.total_cmp(a));
+
         let ridges = RidgeAgreement::of(warp, probe.field, print.field);
         let [near, middle, far] = ridges.coherence;
         let [straight_near, straight_middle, straight_far] = ridges.straightness;
@@ -44,7 +62,7 @@ impl Evidence {
             (unpaired_in_probe / 5.0).ln_1p(),
             (unpaired_in_print / 5.0).ln_1p(),
             paired / (paired + (unpaired_in_probe + unpaired_in_print) / 2.0 + 1.0),
-            cylinders,
+            cylinders / (pairs.len() as f32 + 2.0),
             *seed_strength,
             (warp.strain() / 10.0).ln_1p(),
             (ridges.overlap / 200.0).ln_1p(),
@@ -60,6 +78,11 @@ impl Evidence {
             straight_near,
             straight_middle,
             straight_far,
+            alike.iter().sum::<f32>() / (alike.len() as f32 + 2.0),
+            alike.iter().take(3).sum::<f32>() / 3.0,
+            alike.iter().map(|alike| (alike - ORDINARY).max(0.0)).sum::<f32>().ln_1p(),
+            probe.trust(),
+            index.0.min(MOST_INDEX_BITS) / 10.0,
         ])
     }
 }

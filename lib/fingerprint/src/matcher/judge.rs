@@ -2,19 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, FEATURES};
+use super::Evidence;
 
 /// A linear term plus one layer of `tanh` units, fitted to tell mates from impostors.
+///
+/// It reads as many features, from the first, as it has weights.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Judge {
-    pub linear: [f32; FEATURES],
+    pub linear: Vec<f32>,
     pub bias: f32,
     pub units: Vec<Unit>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unit {
-    pub weights: [f32; FEATURES],
+    pub weights: Vec<f32>,
     pub bias: f32,
     pub gain: f32,
 }
@@ -25,9 +27,7 @@ impl Judge {
 
     /// The log odds, up to a constant, that the prints are mates.
     pub fn weigh(&self, evidence: &Evidence) -> f32 {
-        let dot = |weights: &[f32; FEATURES]| {
-            weights.iter().zip(evidence.0).map(|(w, e)| w * e).sum::<f32>()
-        };
+        let dot = |weights: &[f32]| weights.iter().zip(evidence.0).map(|(w, e)| w * e).sum::<f32>();
         let hidden =
             self.units.iter().map(|unit| unit.gain * (dot(&unit.weights) + unit.bias).tanh());
         (dot(&self.linear) + self.bias + hidden.sum::<f32>()).max(Self::LOWEST)

@@ -1,8 +1,9 @@
 //! A minutia with a description of its surroundings.
 
 use std::f32::consts::{PI, TAU};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use crate::descriptor::Descriptor;
 use crate::field::Field;
 use crate::mcc::{CELL_CENTRES, Cylinder};
 use crate::{Detail, Minutia, Point, Radians};
@@ -25,14 +26,38 @@ static RINGS: LazyLock<[Point; RING_POINTS]> = LazyLock::new(|| {
 pub(super) struct Side<'a> {
     pub landmarks: Vec<Landmark>,
     pub field: &'a Field,
+    detail: &'a Detail,
+    /// A quick comparison needs few of them.
+    surroundings: Vec<OnceLock<Box<Surroundings>>>,
+    trust: OnceLock<f32>,
 }
 
 impl<'a> Side<'a> {
     pub fn of(detail: &'a Detail) -> Self {
-        let described = detail.minutiae.iter().zip(&detail.cylinders);
-        let landmarks =
-            described.map(|(minutia, &cylinder)| Landmark::new(minutia, cylinder, detail));
-        Self { landmarks: landmarks.collect(), field: &detail.field }
+        let minutiae = &detail.minutiae;
+        Self {
+            landmarks: minutiae.iter().map(|minutia| Landmark::new(minutia, minutiae)).collect(),
+            field: &detail.field,
+            detail,
+            surroundings: minutiae.iter().map(|_| OnceLock::new()).collect(),
+            trust: OnceLock::new(),
+        }
+    }
+
+    #[inline]
+    pub fn surroundings(&self, minutia: usize) -> &Surroundings {
+        self.surroundings[minutia].get_or_init(|| {
+            let cylinder = self.detail.cylinders.get(minutia).copied().unwrap_or_default();
+            Box::new(Surroundings::new(&self.landmarks[minutia], cylinder, self.field))
+        })
+    }
+
+    /// The mean trust in its descriptors.
+    pub fn trust(&self) -> f32 {
+        *self.trust.get_or_init(|| {
+            let descriptors = &self.detail.descriptors;
+            descriptors.iter().map(Descriptor::trust).sum::<f32>() / descriptors.len().max(1) as f32
+        })
     }
 }
 
@@ -43,6 +68,31 @@ pub(super) struct Landmark {
     pub quality: f32,
     /// Minutiae a square pixel around here. A pair means less in a crowd.
     pub density: f32,
+}
+
+impl Landmark {
+    fn new(&Minutia { position, direction, quality }: &Minutia, all: &[Minutia]) -> Self {
+        // Four running sums let the compiler use vector instructions.
+        let mut crowd = [-quality, 0.0, 0.0, 0.0];
+        for others in all.chunks(4) {
+            for (sum, other) in crowd.iter_mut().zip(others) {
+                let gap = other.position - position;
+                *sum += other.quality * f32::from(gap.dot(gap) < CROWD_RADIUS * CROWD_RADIUS);
+            }
+        }
+        let crowd = crowd.iter().sum::<f32>() / (PI * CROWD_RADIUS * CROWD_RADIUS);
+        Self {
+            position,
+            direction,
+            axis: direction.unit(),
+            quality,
+            density: 0.6 * (USUAL_DENSITY + crowd),
+        }
+    }
+}
+
+/// The neighbours and the ridge flow around a minutia.
+pub(super) struct Surroundings {
     cylinder: Cylinder,
     /// The cylinder's cells that lie on clear ridges.
     seen: u64,
@@ -52,28 +102,16 @@ pub(super) struct Landmark {
     clarity: [f32; RING_POINTS],
 }
 
-impl Landmark {
-    fn new(minutia: &Minutia, cylinder: Cylinder, detail: &Detail) -> Self {
-        let (position, axis) = (minutia.position, minutia.direction.unit());
-        let clear = |cell: &Point| detail.field.clarity_at(position + cell.turned(axis)) > 0.3;
+impl Surroundings {
+    fn new(&Landmark { position, axis, .. }: &Landmark, cylinder: Cylinder, field: &Field) -> Self {
+        let clear = |cell: &Point| field.clarity_at(position + cell.turned(axis)) > 0.3;
         let flow = RINGS.map(|offset| {
-            detail.field.at(position + offset.turned(axis)).map_or(
-                (Point::default(), 0.0),
-                |(wave, _)| {
-                    let normal = wave.normal().unturned(axis);
-                    (normal.turned(normal) * wave.clarity(), wave.clarity())
-                },
-            )
+            field.at(position + offset.turned(axis)).map_or((Point::default(), 0.0), |(wave, _)| {
+                let normal = wave.normal().unturned(axis);
+                (normal.turned(normal) * wave.clarity(), wave.clarity())
+            })
         });
-        let near = |other: &&Minutia| (other.position - position).length() < CROWD_RADIUS;
-        let crowd = detail.minutiae.iter().filter(near).map(|other| other.quality).sum::<f32>()
-            - minutia.quality;
         Self {
-            position,
-            direction: minutia.direction,
-            axis,
-            quality: minutia.quality,
-            density: 0.6 * USUAL_DENSITY + 0.6 * crowd / (PI * CROWD_RADIUS * CROWD_RADIUS),
             cylinder,
             seen: CELL_CENTRES
                 .iter()

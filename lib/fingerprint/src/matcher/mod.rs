@@ -8,6 +8,7 @@ mod alignment;
 mod evidence;
 mod judge;
 mod landmarks;
+mod likeness;
 mod ridges;
 mod seeds;
 mod warp;
@@ -16,15 +17,31 @@ pub use evidence::{Evidence, FEATURES};
 pub use judge::{Judge, Unit};
 
 use alignment::Alignment;
+use evidence::Meeting;
 use landmarks::Side;
+use likeness::{Likeness, Widened};
 
 use crate::probe::Reading;
-use crate::{Detail, Point, Pose, Probe, Radians};
+use crate::{Bits, Detail, Point, Pose, Probe, Radians};
 
-const MOST_SEEDS: usize = 12;
-const ALIGNMENTS_WEIGHED: usize = 3;
 /// How wrong the pose of a gallery print may be.
 const POSE_SLACK: f32 = 0.5;
+
+/// How far a comparison looks for the right alignment.
+#[derive(Clone, Copy)]
+pub struct Effort {
+    /// How many pairs of minutiae the descriptors choose. Without them, every pair is tried.
+    described: usize,
+    relaxed: usize,
+    grown: usize,
+    weighed: usize,
+}
+
+impl Effort {
+    /// The re-ranker's first stage.
+    pub const QUICK: Self = Self { described: 48, relaxed: 48, grown: 2, weighed: 1 };
+    pub const FULL: Self = Self { described: 300, relaxed: 160, grown: 12, weighed: 3 };
+}
 
 /// How alike a probe and a print are.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,32 +63,45 @@ impl Default for Comparison {
 
 /// A probe made ready for many comparisons.
 pub struct Matcher<'a> {
-    readings: Vec<(&'a Reading, Side<'a>)>,
+    readings: Vec<(&'a Reading, Side<'a>, Widened)>,
     judge: &'a Judge,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(probe: &'a Probe, judge: &'a Judge) -> Self {
-        let readings = probe.readings.iter().map(|reading| (reading, Side::of(&reading.detail)));
-        Self { readings: readings.collect(), judge }
+        let prepare = |reading: &'a Reading| {
+            (reading, Side::of(&reading.detail), Widened::of(&reading.detail))
+        };
+        Self { readings: probe.readings.iter().map(prepare).collect(), judge }
     }
 
-    /// `pose` is the print's, and serves only to apply the examiner's limit on rotation.
-    pub fn compare(&self, print: &Detail, pose: &Pose) -> Comparison {
-        let comparisons = self.explain(print, pose).into_iter().map(|(comparison, _)| comparison);
+    /// `pose` is the print's, and serves only to apply the examiner's limit on rotation. `index` is
+    /// its index score, which the judge weighs too.
+    pub fn compare(&self, print: &Detail, pose: &Pose, index: Bits, effort: Effort) -> Comparison {
+        let comparisons =
+            self.explain(print, pose, index, effort).into_iter().map(|(comparison, _)| comparison);
         comparisons.max_by(|a, b| a.raw.total_cmp(&b.raw)).unwrap_or_default()
     }
 
     /// Every alignment that was weighed, with its evidence.
-    pub fn explain(&self, print: &Detail, pose: &Pose) -> Vec<(Comparison, Evidence)> {
-        let print = Side::of(print);
+    pub fn explain(
+        &self,
+        print: &Detail,
+        pose: &Pose,
+        index: Bits,
+        effort: Effort,
+    ) -> Vec<(Comparison, Evidence)> {
+        let (print, descriptors) = (&Side::of(print), Widened::of(print));
         let mut weighed = Vec::new();
-        for (reading, probe) in &self.readings {
+        for (reading, probe, own) in &self.readings {
+            let likeness = Likeness::of(own, &descriptors);
+
+            let meeting = Meeting { probe, print, likeness, index };
             let expected = pose.direction - reading.direction;
             let allowed =
                 |turn: Radians| turn.distance(expected) <= reading.tolerance.0 + POSE_SLACK;
-            for alignment in best_alignments(probe, &print, allowed) {
-                let evidence = Evidence::of(&alignment, probe, &print);
+            for alignment in best_alignments(&meeting, effort, allowed) {
+                let evidence = Evidence::of(&alignment, &meeting);
                 let flip = if reading.mirrored { -1.0 } else { 1.0 };
                 let pairs = alignment.pairs.iter().map(|pair| {
                     let Point { x, y } = probe.landmarks[pair.probe].position;
@@ -89,21 +119,22 @@ impl<'a> Matcher<'a> {
 }
 
 fn best_alignments(
-    probe: &Side,
-    print: &Side,
+    meeting: &Meeting,
+    effort: Effort,
     allowed: impl Fn(Radians) -> bool,
 ) -> Vec<Alignment> {
+    let Meeting { probe, print, likeness, .. } = meeting;
     let mut alignments: Vec<Alignment> = Vec::new();
-    for seed in seeds::ranked(probe, print, allowed) {
-        if alignments.len() == MOST_SEEDS {
+    for seed in seeds::ranked(probe, print, likeness, effort, allowed) {
+        if alignments.len() == effort.grown {
             break;
         }
         // A second seed in the same alignment is worth a try, as growth is greedy. A third is not.
-        if alignments.iter().filter(|alignment| alignment.holds(&seed)).count() < 2 {
-            alignments.push(Alignment::grow(&seed, probe, print));
+        if alignments.iter().filter(|alignment| alignment.holds(&seed.anchor)).count() < 2 {
+            alignments.push(Alignment::grow(&seed, probe, print, likeness));
         }
     }
     alignments.sort_by(|a, b| b.promise().total_cmp(&a.promise()));
-    alignments.truncate(ALIGNMENTS_WEIGHED);
+    alignments.truncate(effort.weighed);
     alignments
 }

@@ -1,27 +1,36 @@
-//! AVX2, for dot products and votes.
+//! AVX2, for dot products, estimates and votes.
 //!
-//! `vpmaddubsw` multiplies unsigned bytes by signed ones, so the print's signs are moved over to
-//! the probe. Two products of at most 127 x 127 cannot saturate its 16-bit sum.
+//! `vpmaddubsw` multiplies unsigned bytes by signed ones, so the tile's signs are moved over to
+//! the vector. Two products of at most 127 x 127 cannot saturate its 16-bit sum.
 
 #![allow(unsafe_code, reason = "calls into AVX2 code, and vector loads and stores")]
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
+use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::lsh::VOTES;
+use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{GateLanes, LANES, Pair, PlacedGate};
-use crate::patches::{QUAD, TILE_PRINTS, Tile, Vector};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
+use crate::patches::{
+    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
+};
+use crate::signs::Signs;
 
-/// Probes that share each load. Their eight sums and the row fill the sixteen registers.
+/// Vectors that share each load. Their eight sums and the row fill the sixteen registers.
 const GROUP: usize = 4;
 
 pub fn kernel() -> Option<Kernel> {
     is_x86_feature_detected!("avx2").then_some(Kernel {
         name: "avx2",
         // SAFETY: this value is given out only on a CPU with AVX2.
-        dots: |tile, probes, out| unsafe { dots(tile, probes, out) },
+        dots: |tile, vectors, out| unsafe { dots(tile, vectors, out) },
+        // SAFETY: as above.
+        estimate: |blocks, query| unsafe { estimate(blocks, query) },
+        // SAFETY: as above.
+        find_alike: |minutiae, tables, pairs| unsafe { find_alike(minutiae, tables, pairs) },
         // SAFETY: as above.
         cast_votes: |pairs, gates, weight, best, sums| unsafe {
             cast_votes(pairs, gates, weight, best, sums)
@@ -30,8 +39,8 @@ pub fn kernel() -> Option<Kernel> {
 }
 
 #[target_feature(enable = "avx2")]
-fn dots(tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
-    let (groups, singles) = probes.as_chunks::<GROUP>();
+fn dots(tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
+    let (groups, singles) = vectors.as_chunks::<GROUP>();
     let (group_dots, single_dots) = dots.as_chunks_mut::<GROUP>();
     for (group, dots) in groups.iter().zip(group_dots) {
         *dots = group_of_dots(tile, group);
@@ -43,16 +52,14 @@ fn dots(tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn group_of_dots<const N: usize>(tile: &Tile, probes: &[Vector; N]) -> [[i32; TILE_PRINTS]; N] {
+fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; TILE_LANES]; N] {
     let ones = _mm256_set1_epi16(1);
     let mut sums = [[_mm256_setzero_si256(); 2]; N];
     for (index, row) in tile.0.iter().enumerate() {
-        // The same row of the column's next tile. A prefetch past the column's end is harmless.
-        _mm_prefetch::<_MM_HINT_T1>(row.as_ptr().cast::<i8>().wrapping_add(size_of::<Tile>()));
         // SAFETY: both types are 64 bytes in which any bits are valid.
-        let halves = unsafe { transmute::<[[i8; QUAD]; TILE_PRINTS], [__m256i; 2]>(*row) };
-        for (probe, sums) in probes.iter().zip(&mut sums) {
-            let quad = probe.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
+        let halves = unsafe { transmute::<[[i8; QUAD]; TILE_LANES], [__m256i; 2]>(*row) };
+        for (vector, sums) in vectors.iter().zip(&mut sums) {
+            let quad = vector.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
             let quad = _mm256_set1_epi32(i32::from_le_bytes(quad));
             for (sum, half) in sums.iter_mut().zip(halves) {
                 let pairs =
@@ -62,7 +69,96 @@ fn group_of_dots<const N: usize>(tile: &Tile, probes: &[Vector; N]) -> [[i32; TI
         }
     }
     // SAFETY: both types are 64 bytes in which any bits are valid.
-    sums.map(|sums| unsafe { transmute::<[__m256i; 2], [i32; TILE_PRINTS]>(sums) })
+    sums.map(|sums| unsafe { transmute::<[__m256i; 2], [i32; TILE_LANES]>(sums) })
+}
+
+#[target_feature(enable = "avx2")]
+fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
+    let unpack = |signs: &Signs| {
+        prefetch_next_block(signs);
+        unpack(signs)
+    };
+    let add = |nibbles: &Nibbles, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
+        // SAFETY: each pair of types has the same size, and any bits are valid in both.
+        let (sums, weights, mut added) = unsafe {
+            (
+                transmute::<[__m256i; 2], [__m128i; 4]>(look_up(nibbles, tables)),
+                transmute::<Lanes, [__m256i; 4]>(*weights),
+                transmute::<Lanes, [__m256i; 4]>(*totals),
+            )
+        };
+        for part in 0..4 {
+            let weighted = _mm256_mullo_epi16(_mm256_cvtepi8_epi16(sums[part]), weights[part]);
+            added[part] = _mm256_add_epi16(added[part], weighted);
+        }
+        // SAFETY: as above.
+        *totals = unsafe { transmute::<[__m256i; 4], Lanes>(added) };
+    };
+    patches::estimate(blocks, query, unpack, add)
+}
+
+#[target_feature(enable = "avx2")]
+fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+        let sums = look_up(&unpack(signs), tables);
+        let ordinary = _mm256_set1_epi8(ORDINARY_AGREEMENT);
+        let earns =
+            |half| u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(half, ordinary)) as u32);
+        (bytes(sums), earns(sums[0]) | earns(sums[1]) << 32)
+    });
+}
+
+/// For each table, four signs of each vector, in two halves of 32 vectors.
+type Nibbles = [[__m256i; 2]; 16];
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn unpack(signs: &Signs) -> Nibbles {
+    let nibble = _mm256_set1_epi8(15);
+    let mut nibbles = [[nibble; 2]; 16];
+    for (row, [low, high]) in signs.0.iter().zip(nibbles.as_chunks_mut().0) {
+        // SAFETY: both types are 64 bytes in which any bits are valid.
+        let halves = unsafe { transmute::<[u8; BLOCK_PRINTS], [__m256i; 2]>(*row) };
+        for half in 0..2 {
+            low[half] = _mm256_and_si256(halves[half], nibble);
+            high[half] = _mm256_and_si256(_mm256_srli_epi16::<4>(halves[half]), nibble);
+        }
+    }
+    nibbles
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn look_up(nibbles: &Nibbles, tables: &Tables) -> [__m256i; 2] {
+    let mut sums = [_mm256_setzero_si256(); 2];
+    for (halves, &table) in nibbles.iter().zip(tables) {
+        let table = _mm256_broadcastsi128_si256(load_table(table));
+        for half in 0..2 {
+            sums[half] = _mm256_add_epi8(sums[half], _mm256_shuffle_epi8(table, halves[half]));
+        }
+    }
+    sums
+}
+
+#[inline]
+fn bytes(sums: [__m256i; 2]) -> [i8; BLOCK_PRINTS] {
+    // SAFETY: both types are 64 bytes in which any bits are valid.
+    unsafe { transmute(sums) }
+}
+
+/// A prefetch past the last block is harmless.
+#[inline]
+#[target_feature(enable = "sse")]
+pub(super) fn prefetch_next_block(signs: &Signs) {
+    for row in &signs.0 {
+        _mm_prefetch::<_MM_HINT_T1>(row.as_ptr().cast::<i8>().wrapping_add(size_of::<SignBlock>()));
+    }
+}
+
+#[inline]
+pub(super) fn load_table(table: [i8; 16]) -> __m128i {
+    // SAFETY: both types are 16 bytes in which any bits are valid.
+    unsafe { transmute(table) }
 }
 
 /// One gate in each 16-bit lane.

@@ -1,31 +1,44 @@
 //! AVX-512 with VNNI. `vpdpbusd` multiplies unsigned bytes by signed ones, so 128 is added to the
-//! print's components, and 128 times the sum of the probe's is taken off the result.
+//! tile's components, and 128 times the sum of the vector's is taken off the result.
 
 #![allow(unsafe_code, reason = "calls into AVX-512 code, and vector loads and stores")]
 
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Kernel, avx2};
-use crate::patches::{QUAD, TILE_PRINTS, Tile, Vector};
+use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
+use ridgeline_fingerprint::signs::Tables;
 
-/// Probes that share each load: enough independent sums to hide the instruction's latency.
+use super::{Kernel, avx2};
+use crate::minutiae::{self, Pair, Stretch};
+use crate::patches::{
+    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
+};
+use crate::signs::Signs;
+
+/// Vectors that share each load: enough independent sums to hide the instruction's latency.
 const GROUP: usize = 8;
 
-/// The minutia scan has no use for wider lanes, and stays that of AVX2.
+/// Casting votes has no use for wider lanes, and stays as in AVX2.
 pub fn kernel() -> Option<Kernel> {
-    let supported = is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vnni");
+    let supported = is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vnni");
     supported.then_some(Kernel {
         name: "avx512",
-        // SAFETY: this value is given out only on a CPU with both features.
-        dots: |tile, probes, out| unsafe { dots(tile, probes, out) },
+        // SAFETY: this value is given out only on a CPU with all three features.
+        dots: |tile, vectors, out| unsafe { dots(tile, vectors, out) },
+        // SAFETY: as above.
+        estimate: |blocks, query| unsafe { estimate(blocks, query) },
+        // SAFETY: as above.
+        find_alike: |minutiae, tables, pairs| unsafe { find_alike(minutiae, tables, pairs) },
         ..avx2::kernel()?
     })
 }
 
 #[target_feature(enable = "avx512f,avx512vnni")]
-fn dots(tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
-    let (groups, singles) = probes.as_chunks::<GROUP>();
+fn dots(tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
+    let (groups, singles) = vectors.as_chunks::<GROUP>();
     let (group_dots, single_dots) = dots.as_chunks_mut::<GROUP>();
     for (group, dots) in groups.iter().zip(group_dots) {
         *dots = group_of_dots(tile, group);
@@ -37,26 +50,91 @@ fn dots(tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
 
 #[inline]
 #[target_feature(enable = "avx512f,avx512vnni")]
-fn group_of_dots<const N: usize>(tile: &Tile, probes: &[Vector; N]) -> [[i32; TILE_PRINTS]; N] {
+fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; TILE_LANES]; N] {
     let offset = _mm512_set1_epi8(i8::MIN);
     let mut sums = [_mm512_setzero_si512(); N];
-    for (probe, sum) in probes.iter().zip(&mut sums) {
+    for (vector, sum) in vectors.iter().zip(&mut sums) {
         // SAFETY: both types are 128 bytes in which any bits are valid.
-        let [low, high] = unsafe { transmute::<Vector, [__m512i; 2]>(*probe) };
+        let [low, high] = unsafe { transmute::<Vector, [__m512i; 2]>(*vector) };
         let excess = _mm512_dpbusd_epi32(_mm512_dpbusd_epi32(*sum, offset, low), offset, high);
         *sum = _mm512_set1_epi32(-_mm512_reduce_add_epi32(excess));
     }
     for (index, row) in tile.0.iter().enumerate() {
-        // The same row of the column's next tile. A prefetch past the column's end is harmless.
-        _mm_prefetch::<_MM_HINT_T1>(row.as_ptr().cast::<i8>().wrapping_add(size_of::<Tile>()));
         // SAFETY: both types are 64 bytes in which any bits are valid.
-        let row = unsafe { transmute::<[[i8; QUAD]; TILE_PRINTS], __m512i>(*row) };
+        let row = unsafe { transmute::<[[i8; QUAD]; TILE_LANES], __m512i>(*row) };
         let row = _mm512_xor_si512(row, offset);
-        for (probe, sum) in probes.iter().zip(&mut sums) {
-            let quad = probe.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
+        for (vector, sum) in vectors.iter().zip(&mut sums) {
+            let quad = vector.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
             *sum = _mm512_dpbusd_epi32(*sum, row, _mm512_set1_epi32(i32::from_le_bytes(quad)));
         }
     }
     // SAFETY: both types are 64 bytes in which any bits are valid.
-    sums.map(|sum| unsafe { transmute::<__m512i, [i32; TILE_PRINTS]>(sum) })
+    sums.map(|sum| unsafe { transmute::<__m512i, [i32; TILE_LANES]>(sum) })
+}
+
+#[target_feature(enable = "avx512f,avx512bw")]
+fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
+    let unpack = |signs: &Signs| {
+        avx2::prefetch_next_block(signs);
+        unpack(signs)
+    };
+    let add = |nibbles: &Nibbles, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
+        // SAFETY: each pair of types has the same size, and any bits are valid in both.
+        let (sums, weights, mut added) = unsafe {
+            (
+                transmute::<__m512i, [__m256i; 2]>(look_up(nibbles, tables)),
+                transmute::<Lanes, [__m512i; 2]>(*weights),
+                transmute::<Lanes, [__m512i; 2]>(*totals),
+            )
+        };
+        for part in 0..2 {
+            let weighted = _mm512_mullo_epi16(_mm512_cvtepi8_epi16(sums[part]), weights[part]);
+            added[part] = _mm512_add_epi16(added[part], weighted);
+        }
+        // SAFETY: as above.
+        *totals = unsafe { transmute::<[__m512i; 2], Lanes>(added) };
+    };
+    patches::estimate(blocks, query, unpack, add)
+}
+
+#[target_feature(enable = "avx512f,avx512bw")]
+fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+        let sums = look_up(&unpack(signs), tables);
+        (bytes(sums), _mm512_cmpgt_epi8_mask(sums, _mm512_set1_epi8(ORDINARY_AGREEMENT)))
+    });
+}
+
+/// For each table, four signs of each vector.
+type Nibbles = [__m512i; 16];
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn unpack(signs: &Signs) -> Nibbles {
+    let nibble = _mm512_set1_epi8(15);
+    let mut nibbles = [nibble; 16];
+    for (row, [low, high]) in signs.0.iter().zip(nibbles.as_chunks_mut().0) {
+        // SAFETY: both types are 64 bytes in which any bits are valid.
+        let row = unsafe { transmute::<[u8; BLOCK_PRINTS], __m512i>(*row) };
+        *low = _mm512_and_si512(row, nibble);
+        *high = _mm512_and_si512(_mm512_srli_epi16::<4>(row), nibble);
+    }
+    nibbles
+}
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn look_up(nibbles: &Nibbles, tables: &Tables) -> __m512i {
+    let mut sums = _mm512_setzero_si512();
+    for (&signs, &table) in nibbles.iter().zip(tables) {
+        let table = _mm512_broadcast_i32x4(avx2::load_table(table));
+        sums = _mm512_add_epi8(sums, _mm512_shuffle_epi8(table, signs));
+    }
+    sums
+}
+
+#[inline]
+fn bytes(sums: __m512i) -> [i8; BLOCK_PRINTS] {
+    // SAFETY: both types are 64 bytes in which any bits are valid.
+    unsafe { transmute(sums) }
 }

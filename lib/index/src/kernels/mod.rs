@@ -2,7 +2,7 @@
 //!
 //! | Kernel | Chosen when the CPU has |
 //! |---|---|
-//! | `avx512` | AVX-512 F and VNNI |
+//! | `avx512` | AVX-512 F, BW and VNNI |
 //! | `avx2` | AVX2 |
 //! | `portable` | neither |
 
@@ -12,8 +12,10 @@ mod avx2;
 mod avx512;
 mod portable;
 
-use crate::minutiae::{GateLanes, LANES, Pair};
-use crate::patches::{TILE_PRINTS, Tile, Vector};
+use ridgeline_fingerprint::signs::Tables;
+
+use crate::minutiae::{GateLanes, LANES, Pair, Stretch};
+use crate::patches::{BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
 
 type CastVotes = fn(&[Pair], &GateLanes, u8, &mut [[u16; LANES]], &mut [[u32; LANES]]);
 
@@ -21,7 +23,9 @@ type CastVotes = fn(&[Pair], &GateLanes, u8, &mut [[u16; LANES]], &mut [[u32; LA
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     name: &'static str,
-    dots: fn(&Tile, &[Vector], &mut [[i32; TILE_PRINTS]]),
+    dots: fn(&Tile, &[Vector], &mut [[i32; TILE_LANES]]),
+    estimate: fn(&[SignBlock], &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>,
+    find_alike: fn(Stretch, &Tables, &mut Vec<Pair>),
     cast_votes: CastVotes,
 }
 
@@ -46,10 +50,24 @@ impl Kernel {
         self.name
     }
 
-    /// Sets `dots[i]` to the dot products of `probes[i]` with the tile's prints. No component of a
-    /// probe may be -128.
-    pub(crate) fn dots(self, tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
-        (self.dots)(tile, probes, &mut dots[..probes.len()]);
+    /// Sets `dots[i]` to the dot products of `vectors[i]` with the tile's. No component of a
+    /// vector may be -128.
+    pub(crate) fn dots(self, tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
+        (self.dots)(tile, vectors, &mut dots[..vectors.len()]);
+    }
+
+    /// The estimated patch score of every print in the blocks.
+    pub(crate) fn estimate(
+        self,
+        blocks: &[SignBlock],
+        query: &SignQuery,
+    ) -> Vec<[f32; BLOCK_PRINTS]> {
+        (self.estimate)(blocks, query)
+    }
+
+    /// Adds the minutiae whose signs earn a vote by these tables.
+    pub(crate) fn find_alike(self, minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
+        (self.find_alike)(minutiae, tables, pairs);
     }
 
     /// For each print and gate, adds to `sums` the best vote among one voter's admitted pairs, times
@@ -87,20 +105,19 @@ mod tests {
     fn every_kernel_gives_the_plain_dot_products() {
         let mut random = ChaCha8Rng::seed_from_u64(1);
         for count in (0..=50).cycle().take(200) {
-            let prints: [Vector; TILE_PRINTS] = std::array::from_fn(|_| vector(&mut random));
-            let probes: Vec<Vector> = (0..count).map(|_| vector(&mut random)).collect();
-            let mut tile = Tile::ZERO;
-            prints.iter().enumerate().for_each(|(lane, print)| tile.set_vector(lane, print));
+            let prints: [Vector; TILE_LANES] = std::array::from_fn(|_| vector(&mut random));
+            let vectors: Vec<Vector> = (0..count).map(|_| vector(&mut random)).collect();
+            let tile = Tile::of(&prints);
 
             let dot = |a: &Vector, b: Vector| -> i32 {
                 a.iter().zip(b).map(|(&a, b)| i32::from(a) * i32::from(b)).sum()
             };
             let expected: Vec<_> =
-                probes.iter().map(|probe| prints.map(|print| dot(probe, print))).collect();
+                vectors.iter().map(|vector| prints.map(|print| dot(vector, print))).collect();
             for kernel in Kernel::available() {
-                let mut dots = vec![[i32::MIN; TILE_PRINTS]; count];
-                kernel.dots(&tile, &probes, &mut dots);
-                assert_eq!(dots, expected, "{} with {count} probes", kernel.name());
+                let mut dots = vec![[i32::MIN; TILE_LANES]; count];
+                kernel.dots(&tile, &vectors, &mut dots);
+                assert_eq!(dots, expected, "{} with {count} vectors", kernel.name());
             }
         }
         println!("tested {:?}", Kernel::available().iter().map(|it| it.name).collect::<Vec<_>>());

@@ -1,28 +1,31 @@
 //! Plain Rust, which the compiler vectorises for the target's baseline: SSE2 or NEON.
 
+use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::lsh::VOTES;
 use ridgeline_fingerprint::patches::DIMENSIONS;
+use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{GateLanes, LANES, Pair, PlacedGate};
-use crate::patches::{TILE_PRINTS, Tile, Vector};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
+use crate::patches::{self, BLOCK_PRINTS, Lanes, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
+use crate::signs::Signs;
 
-pub const KERNEL: Kernel = Kernel { name: "portable", dots, cast_votes };
+pub const KERNEL: Kernel = Kernel { name: "portable", dots, estimate, find_alike, cast_votes };
 
-fn dots(tile: &Tile, probes: &[Vector], dots: &mut [[i32; TILE_PRINTS]]) {
-    if probes.is_empty() {
+fn dots(tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
+    if vectors.is_empty() {
         return;
     }
     // Both baselines can multiply and add pairs of 16-bit numbers in one step.
-    let mut prints = [[0; DIMENSIONS]; TILE_PRINTS];
+    let mut prints = [[0; DIMENSIONS]; TILE_LANES];
     for (lane, print) in prints.iter_mut().enumerate() {
         widen(&tile.vector(lane), print);
     }
-    let mut wide_probe = [0; DIMENSIONS];
-    for (probe, dots) in probes.iter().zip(dots) {
-        widen(probe, &mut wide_probe);
+    let mut wide = [0; DIMENSIONS];
+    for (vector, dots) in vectors.iter().zip(dots) {
+        widen(vector, &mut wide);
         for (print, product) in prints.iter().zip(dots) {
-            *product = dot(&wide_probe, print);
+            *product = dot(&wide, print);
         }
     }
 }
@@ -37,6 +40,34 @@ fn widen(vector: &Vector, wide: &mut [i16; DIMENSIONS]) {
 #[inline(never)]
 fn dot(a: &[i16; DIMENSIONS], b: &[i16; DIMENSIONS]) -> i32 {
     a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+}
+
+fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
+    let add = |signs: &Signs, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
+        for ((total, sum), weight) in totals.0.iter_mut().zip(look_up(signs, tables)).zip(weights.0)
+        {
+            *total += i16::from(sum) * weight;
+        }
+    };
+    patches::estimate(blocks, query, |signs| *signs, add)
+}
+
+fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+        let sums = look_up(signs, tables);
+        let earns = |mask, &sum: &i8| mask << 1 | u64::from(sum > ORDINARY_AGREEMENT);
+        (sums, sums.iter().rev().fold(0, earns))
+    });
+}
+
+fn look_up(signs: &Signs, tables: &Tables) -> [i8; BLOCK_PRINTS] {
+    let mut sums = [0; _];
+    for (row, [low, high]) in signs.0.iter().zip(tables.as_chunks().0) {
+        for (sum, &signs) in sums.iter_mut().zip(row) {
+            *sum += low[usize::from(signs & 15)] + high[usize::from(signs >> 4)];
+        }
+    }
+    sums
 }
 
 fn cast_votes(

@@ -3,6 +3,7 @@
 //! A segment numbers its minutiae so that near numbers have near poses. A list of numbers in
 //! rising order is then sorted by pose, and the number alone tells whether a gate could admit it.
 
+mod descriptors;
 mod gates;
 mod pairs;
 mod postings;
@@ -10,12 +11,15 @@ mod scan;
 mod sites;
 mod writer;
 
+pub use descriptors::{Stretch, find_alike};
 pub use gates::{GateLanes, LANES, PlacedGate};
 pub use pairs::Pair;
 pub use postings::PostingLists;
 pub use scan::MinutiaQuery;
 pub use sites::{Site, Sites};
 pub use writer::MinutiaIndexWriter;
+
+use crate::signs::Signs;
 
 /// The minutiae whose numbers differ only in the low 16 bits.
 const PAGE: usize = 1 << 16;
@@ -25,10 +29,12 @@ const STRIP: usize = 1 << 8;
 pub struct MinutiaIndex {
     pub sites: Sites,
     pub lists: PostingLists,
+    /// Of the minutiae's descriptors, by number. Empty when they have none.
+    pub signs: Vec<Signs>,
 }
 
 impl MinutiaIndex {
     pub fn resident_bytes(&self) -> usize {
-        self.sites.resident_bytes() + self.lists.resident_bytes()
+        self.sites.resident_bytes() + self.lists.resident_bytes() + size_of_val(&*self.signs)
     }
 }

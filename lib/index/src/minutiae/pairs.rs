@@ -75,9 +75,7 @@ impl PairFinder {
     /// Reads each of the voter's lists once, for all its gates.
     fn sift_postings(&mut self, voter: &KeyedVoter, index: &MinutiaIndex) {
         let mut reached = vec![[0; PAGE / STRIP]; self.pages.len()];
-        for gate in voter.gates.as_flattened().iter().flatten() {
-            gate.mark_strips(index.sites.boxes(), reached.as_flattened_mut());
-        }
+        voter.mark_strips(&index.sites, reached.as_flattened_mut());
         let mut kept = [0; LONGEST_RUN];
         for (page, postings) in index.lists.find_all(&voter.terms).into_iter().flatten() {
             // Whether a posting is kept cannot be predicted, so this does not branch on it.

@@ -4,8 +4,7 @@
 //! one less than the number of postings in its low byte. Each posting is the low 16 bits of a
 //! minutia's number in that page.
 
-use ridgeline_fingerprint::lsh::{self, FUNCTIONS};
-use ridgeline_fingerprint::mcc::Cylinder;
+use ridgeline_fingerprint::lsh::{FUNCTIONS, Keys};
 
 use super::PAGE;
 
@@ -23,8 +22,8 @@ const SCRAMBLER: u32 = 0x9e_3779;
 pub struct Term(u32);
 
 impl Term {
-    pub fn all_of(cylinder: &Cylinder) -> impl Iterator<Item = Self> + use<> {
-        (0..).zip(lsh::keys(cylinder)).filter_map(|(function, key): (u32, _)| {
+    pub fn all_of(keys: Keys) -> impl Iterator<Item = Self> {
+        (0..).zip(keys).filter_map(|(function, key): (u32, _)| {
             Some(Self((function << KEY_BITS) | (key?.wrapping_mul(SCRAMBLER) % (1 << KEY_BITS))))
         })
     }

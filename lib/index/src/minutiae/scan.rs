@@ -2,12 +2,17 @@
 
 use std::cell::RefCell;
 
-use ridgeline_fingerprint::lsh::{Ballot, MOST_GATES, Voter};
+use ridgeline_fingerprint::lsh::{Ballot, HotKeys, MOST_GATES, Voter};
+use ridgeline_fingerprint::signs::Tables;
+use ridgeline_fingerprint::{IndexChoice, Votes};
 
 use super::pairs::PairFinder;
 use super::postings::Term;
-use super::{GateLanes, LANES, MinutiaIndex, PlacedGate};
+use super::{GateLanes, LANES, MinutiaIndex, Pair, PlacedGate, Sites, descriptors};
 use crate::Kernel;
+
+/// Bounds the memory for pairs.
+const DESCRIBED_AT_ONCE: usize = 32;
 
 thread_local! {
     /// Its few megabytes would otherwise be mapped afresh for each segment.
@@ -18,46 +23,90 @@ pub struct MinutiaQuery {
     voters: Vec<KeyedVoter>,
     /// How many times the gates fill the lanes.
     groups: usize,
+    choice: IndexChoice,
 }
 
 pub struct KeyedVoter {
     pub terms: Vec<Term>,
+    pub tables: Option<Tables>,
     pub gates: Vec<GateLanes>,
     weight: u8,
 }
 
+impl KeyedVoter {
+    /// Sets to 1 each strip that one of its gates reaches.
+    pub fn mark_strips(&self, sites: &Sites, reached: &mut [u8]) {
+        for gate in self.gates.as_flattened().iter().flatten() {
+            gate.mark_strips(sites.boxes(), reached);
+        }
+    }
+}
+
 impl MinutiaQuery {
-    pub fn new(ballot: &Ballot) -> Self {
+    pub fn new(ballot: &Ballot, hot: &HotKeys, choice: IndexChoice) -> Self {
         let groups = ballot.gates.len().min(MOST_GATES).div_ceil(LANES);
         let placed = |voter: &Voter, gate: usize| {
             Some(PlacedGate { gate: *ballot.gates.get(gate)?, place: (*voter.places.get(gate)?)? })
         };
-        let voters = ballot.voters.iter().map(|voter| KeyedVoter {
-            terms: Term::all_of(&voter.cylinder).collect(),
+        let voters = ballot.voters.iter().enumerate().map(|(number, voter)| KeyedVoter {
+            tables: ballot.descriptors.get(number).map(|descriptor| descriptor.tables()),
+            terms: Term::all_of(hot.voting_keys(&voter.cylinder)).collect(),
             gates: (0..groups)
                 .map(|group| std::array::from_fn(|lane| placed(voter, group * LANES + lane)))
                 .collect(),
             weight: voter.weight,
         });
-        Self { voters: voters.collect(), groups }
+        Self { voters: voters.collect(), groups, choice }
     }
 
-    pub fn scan(&self, index: &MinutiaIndex, prints: usize, kernel: Kernel) -> Vec<u32> {
-        let mut best = vec![[0; LANES]; prints];
-        let mut sums = vec![vec![[0; LANES]; prints]; self.groups];
+    pub fn scan(&self, index: &MinutiaIndex, prints: usize, kernel: Kernel) -> Vec<Votes> {
+        let mut by_keys = Tally::new(self.groups, prints, kernel);
+        let mut waiting = self.voters_for(IndexChoice::Mcc);
         FINDER.with_borrow_mut(|finder| {
-            let mut waiting = self.voters.as_slice();
             while !waiting.is_empty() {
                 let batch = finder.find(waiting, index);
-                for (voter, pairs) in waiting.iter().zip(&batch) {
-                    for (gates, sums) in voter.gates.iter().zip(&mut sums) {
-                        kernel.cast_votes(pairs, gates, voter.weight, &mut best, sums);
-                    }
-                }
+                waiting.iter().zip(&batch).for_each(|(voter, pairs)| by_keys.add(voter, pairs));
                 waiting = &waiting[batch.len()..];
             }
         });
-        let best_gate = |print: usize| sums.iter().flat_map(|sums| sums[print]).fold(0, u32::max);
-        (0..prints).map(best_gate).collect()
+
+        let mut by_signs = Tally::new(self.groups, prints, kernel);
+        for voters in self.voters_for(IndexChoice::Descriptor).chunks(DESCRIBED_AT_ONCE) {
+            for (voter, pairs) in voters.iter().zip(descriptors::find_pairs(voters, index, kernel))
+            {
+                by_signs.add(voter, &pairs);
+            }
+        }
+        (0..prints)
+            .map(|print| Votes { mcc: by_keys.of(print), descriptor: by_signs.of(print) })
+            .collect()
+    }
+
+    fn voters_for(&self, index: IndexChoice) -> &[KeyedVoter] {
+        if self.choice.reads(index) { &self.voters } else { &[] }
+    }
+}
+
+/// Each print's votes under each gate.
+struct Tally {
+    best: Vec<[u16; LANES]>,
+    sums: Vec<Vec<[u32; LANES]>>,
+    kernel: Kernel,
+}
+
+impl Tally {
+    fn new(groups: usize, prints: usize, kernel: Kernel) -> Self {
+        Self { best: vec![[0; _]; prints], sums: vec![vec![[0; _]; prints]; groups], kernel }
+    }
+
+    fn add(&mut self, voter: &KeyedVoter, pairs: &[Pair]) {
+        for (gates, sums) in voter.gates.iter().zip(&mut self.sums) {
+            self.kernel.cast_votes(pairs, gates, voter.weight, &mut self.best, sums);
+        }
+    }
+
+    /// Under the print's best gate.
+    fn of(&self, print: usize) -> u32 {
+        self.sums.iter().flat_map(|sums| sums[print]).fold(0, u32::max)
     }
 }

@@ -1,33 +1,40 @@
 //! Gathers minutiae, numbers them by pose and packs their postings.
 
-use ridgeline_fingerprint::lsh::{FUNCTIONS, PlacedCylinder};
+use ridgeline_fingerprint::IndexEntry;
+use ridgeline_fingerprint::lsh::{FUNCTIONS, PlacedCylinder, keys};
 
 use super::postings::{MOST_MINUTIAE, Posting, Term};
 use super::sites::{bounds, coordinates};
 use super::{MinutiaIndex, PostingLists, STRIP, Site, Sites};
+use crate::signs::{LANES, Signs};
 
 /// Until `finish`, minutiae are numbered as they arrive.
 #[derive(Default)]
 pub struct MinutiaIndexWriter {
     sites: Vec<Site>,
+    signs: Vec<u64>,
     postings: [Vec<Posting>; FUNCTIONS],
 }
 
 impl MinutiaIndexWriter {
-    pub fn push(&mut self, print: u16, cylinders: &[PlacedCylinder]) {
-        for &PlacedCylinder { place, ref cylinder } in cylinders {
+    pub fn push(&mut self, print: u16, entry: &IndexEntry) {
+        self.signs.extend(&entry.signs);
+        for &PlacedCylinder { place, ref cylinder } in &entry.cylinders {
             let minutia = self.push_site(Site { place, print });
-            Term::all_of(cylinder).for_each(|term| self.push_posting(term, minutia));
+            Term::all_of(keys(cylinder)).for_each(|term| self.push_posting(term, minutia));
         }
     }
 
     /// Copies the minutiae of the prints that have a new position.
     pub fn push_from(&mut self, index: &MinutiaIndex, new_positions: &[Option<u16>]) {
-        let copy = |site: &Site| {
+        let copy = |(number, site): (usize, &Site)| {
             let print = new_positions[usize::from(site.print)]?;
+            self.signs
+                .extend(index.signs.get(number / LANES).map(|signs| signs.get(number % LANES)));
             Some(self.push_site(Site { print, ..*site }) as u32)
         };
-        let new_numbers: Vec<Option<u32>> = index.sites.all().iter().map(copy).collect();
+        let new_numbers: Vec<Option<u32>> =
+            index.sites.all().iter().enumerate().map(copy).collect();
         index.lists.for_each_posting(|term, minutia| {
             if let Some(minutia) = new_numbers[minutia] {
                 self.push_posting(term, minutia as usize);
@@ -60,7 +67,10 @@ impl MinutiaIndexWriter {
             postings.sort_unstable();
             postings
         }));
-        MinutiaIndex { sites: Sites::new(ordered.iter().map(|&(site, _)| site).collect()), lists }
+        let signs = ordered.iter().map(|&(_, arrival)| self.signs.get(arrival as usize).copied());
+        let signs = Signs::pack(&signs.collect::<Option<Vec<_>>>().unwrap_or_default());
+        let sites = Sites::new(ordered.iter().map(|&(site, _)| site).collect());
+        MinutiaIndex { sites, lists, signs }
     }
 }
 

@@ -1,7 +1,13 @@
-//! Gu's index: every print's patch vectors, and the scan that scores them all.
+//! Gu's index: every print's patch vectors, a quick estimate of their score, and the score itself.
 
-mod columns;
-mod scan;
+mod estimate;
+mod exact;
+mod signs;
+mod tile;
+mod vectors;
 
-pub use columns::{PatchColumns, QUAD, TILE_PRINTS, Tile, Vector};
-pub use scan::PatchQuery;
+pub use estimate::{Lanes, SignQuery, estimate};
+pub use exact::PatchQuery;
+pub use signs::{BLOCK_PRINTS, SignBlock};
+pub use tile::{LANES as TILE_LANES, QUAD, Tile, Vector};
+pub use vectors::PatchVectors;
