@@ -29,9 +29,12 @@ image: build
 
 # Writes target/bench.json. docs/performance.md explains the figures.
 PRINTS ?= 100000
+# Where the development prints are at hand, they are planted in place of synthetic ones.
+DEV := $(wildcard ../shared/prints/dev)
+PLANTED ?= $(if $(DEV),--mates $(DEV)/gallery.csv --latents $(DEV)/probes-latent.csv)
 bench: setup .native/bench/installed
 	cargo build $(CARGO_FLAGS) --bin ridgeline-bench
-	target/release/ridgeline-bench --prints $(PRINTS) --python .native/bench/bin/python
+	target/release/ridgeline-bench --prints $(PRINTS) --python .native/bench/bin/python $(PLANTED)
 
 .native/bench/installed: bench/requirements.txt
 	@echo "setup: installing FAISS from PyPI into $(@D)" >&2

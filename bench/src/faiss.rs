@@ -24,7 +24,7 @@ pub fn measure(
 ) -> anyhow::Result<()> {
     report.section("FAISS for the top 100 of the same vectors, one thread");
     write_vectors(&scratch.join("prints.i8"), (0..run.prints).map(|print| filler.patches(print)))?;
-    write_vectors(&scratch.join("probes.i8"), run.probes.iter().cloned())?;
+    write_vectors(&scratch.join("probes.i8"), filler.strangers.iter().cloned())?;
     std::fs::write(scratch.join("tops.json"), serde_json::to_vec(&run.tops)?)?;
 
     let output = Command::new(python)
@@ -37,8 +37,14 @@ pub fn measure(
 
     let figures: BTreeMap<String, f64> = serde_json::from_slice(&output.stdout)?;
     figures.iter().for_each(|(key, &value)| report.figure(key, value));
-    report.figure("patch_vs_faiss_flat", figures["faiss_flat_ms"] / run.ms);
-    report.figure("patch_vs_faiss_sq8", figures["faiss_sq8_ms"] / run.ms);
+    for peer in ["flat", "sq8", "best_peer"] {
+        report.ratio(
+            &format!("patch_vs_faiss_{peer}"),
+            &format!("faiss_{peer}_ms"),
+            "patch_1_pose_ms",
+        );
+    }
+    std::fs::remove_file(scratch.join("prints.i8"))?;
     Ok(())
 }
 

@@ -2,38 +2,50 @@
 
 use anyhow::ensure;
 use ridgeline_fingerprint::IndexChoice;
-use ridgeline_index::{Kernel, Query};
+use ridgeline_fingerprint::lsh::HotKeys;
+use ridgeline_index::{FULL_PRINTS, Kernel, Query, Segment};
 
-use crate::filler::{Filler, WEIGHTS};
-use crate::gallery::{Gallery, TEXTBOOK_SEGMENTS, scan};
-use crate::latents::{Shape, probes};
+use crate::filler::Filler;
 use crate::report::Report;
+use crate::search::Searcher;
+use crate::textbook::Textbook;
 use crate::timing::each_on_one_thread;
 
-pub fn measure(filler: &Filler, gallery: &Gallery, report: &mut Report) -> anyhow::Result<()> {
-    report.section("Minutia scan, any direction, one thread");
-    let probes = probes(filler, Shape::ANY_DIRECTION);
-    let time = |segments, kernel| {
-        each_on_one_thread(&probes, |probe| {
-            scan(segments, &Query::new(probe, &WEIGHTS, IndexChoice::Mcc).with_kernel(kernel))
+pub fn measure(
+    filler: &Filler,
+    prints: usize,
+    searcher: &Searcher,
+    report: &mut Report,
+) -> anyhow::Result<()> {
+    report.section(&format!("Minutia scan of {prints} prints, any direction, one thread"));
+    let (mut segments, mut textbook) = (Vec::new(), Textbook::default());
+    for first in (0..prints).step_by(FULL_PRINTS) {
+        let entries = filler.entries(first..prints.min(first + FULL_PRINTS));
+        segments.push(rayon::join(|| Segment::build(&entries), || textbook.extend(&entries)).0);
+    }
+
+    let (latents, calibration) = (searcher.sample(), searcher.calibration);
+    let time = |choice, hot: &HotKeys, kernel| {
+        each_on_one_thread(&latents, |latent| {
+            let query = Query::new(&latent.probe, &calibration.patch_weights, hot, choice);
+            let query = query.with_kernel(kernel);
+            let votes = segments.iter().flat_map(|segment| segment.votes(&query));
+            Vec::from_iter(votes.map(|votes| votes.mcc))
         })
     };
     for kernel in Kernel::available() {
-        report.figure(&format!("lsh_{}_ms", kernel.name()), time(&gallery.segments, kernel).1);
+        for (name, choice) in [("lsh", IndexChoice::Mcc), ("descriptor", IndexChoice::Descriptor)] {
+            let (_, ms) = time(choice, &calibration.hot_keys, kernel);
+            report.figure(&format!("{name}_{}_ms", kernel.name()), ms);
+        }
     }
 
-    let textbook = &gallery.textbook;
-    let same_prints = &gallery.segments[..gallery.segments.len().min(TEXTBOOK_SEGMENTS)];
-    let (scores, ms) = time(same_prints, Kernel::fastest());
-    let (votes, textbook_ms) = each_on_one_thread(&probes, |probe| textbook.votes(&probe.ballot));
-    ensure!(
-        scores.iter().flatten().map(|scores| &scores.votes).eq(votes.iter().flatten()),
-        "the votes differ from those of the textbook index"
-    );
-    let prints = textbook.prints() as f64;
-    report.figure("textbook_prints", prints);
-    report.figure("textbook_bytes_per_print", textbook.resident_bytes() as f64 / prints);
+    let (ours, ms) = time(IndexChoice::Mcc, &HotKeys::default(), Kernel::fastest());
+    let (theirs, textbook_ms) = each_on_one_thread(&latents, |it| textbook.votes(&it.probe.ballot));
+    ensure!(ours == theirs, "the votes differ from those of the textbook index");
+    report.figure("lsh_all_keys_ms", ms);
     report.figure("textbook_ms", textbook_ms);
-    report.figure("lsh_vs_textbook", textbook_ms / ms);
+    report.ratio("lsh_vs_textbook", "textbook_ms", "lsh_all_keys_ms");
+    report.figure("textbook_bytes_per_print", textbook.resident_bytes() as f64 / prints as f64);
     Ok(())
 }

@@ -2,78 +2,125 @@
 
 use std::hint::black_box;
 
-use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, Patches};
-use ridgeline_fingerprint::{IndexChoice, IndexScores, Probe};
-use ridgeline_index::{Kernel, Query};
+use rayon::prelude::*;
+use ridgeline_fingerprint::lsh::HotKeys;
+use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches};
+use ridgeline_fingerprint::reduction::FEWEST_RESCORED;
+use ridgeline_fingerprint::{
+    Bits, Hypothesis, IndexChoice, IndexEntry, Point, Pose, Probe, Radians,
+};
+use ridgeline_index::{FULL_PRINTS, Kernel, Query, Segment};
 
-use crate::filler::{Filler, WEIGHTS};
-use crate::gallery::{Gallery, scan};
-use crate::latents::{Shape, probes};
+use crate::filler::Filler;
 use crate::report::Report;
 use crate::timing::each_on_one_thread;
 
 const TOP: usize = 100;
+/// Equal, so that the patch score ranks prints as the inner product of all 1,280 components does.
+const WEIGHTS: PatchWeights = PatchWeights { weights: [1.0 / PATCHES as f32; PATCHES] };
 /// Far more than any cache.
 const BANDWIDTH_BYTES: usize = 1 << 30;
 
-/// The one-pose searches with the fastest kernel, for FAISS to repeat.
+/// The one-pose searches of the filler's strangers with the fastest kernel, for FAISS to repeat.
 pub struct PatchRun {
     pub prints: usize,
-    pub probes: Vec<Patches>,
     pub tops: Vec<Vec<usize>>,
-    pub ms: f64,
 }
 
-pub fn measure(filler: &Filler, gallery: &Gallery, report: &mut Report) -> PatchRun {
+pub fn measure(filler: &Filler, prints: usize, report: &mut Report) -> PatchRun {
     report.section("Patch scan for the top 100, all patches valid, one thread");
-    let time = |probes: &[Probe], kernel| {
-        each_on_one_thread(probes, |probe| {
-            let query = Query::new(probe, &WEIGHTS, IndexChoice::Patch).with_kernel(kernel);
-            top(&scan(&gallery.segments, &query))
+    let segment = |first: usize| {
+        let entry = |print| IndexEntry::of_patches(filler.patches(print));
+        Segment::build(&Vec::from_iter((first..prints.min(first + FULL_PRINTS)).map(entry)))
+    };
+    let segments: Vec<_> = (0..prints).into_par_iter().step_by(FULL_PRINTS).map(segment).collect();
+    let time = |poses: usize, kernel| {
+        let probe = |first| probe(filler.strangers.iter().cycle().skip(first).take(poses));
+        each_on_one_thread(&Vec::from_iter((0..filler.strangers.len()).map(probe)), |probe| {
+            let query = Query::new(probe, &WEIGHTS, &HotKeys::default(), IndexChoice::Patch);
+            top(&segments, &query.with_kernel(kernel))
         })
     };
-    let [one, sixteen] = [1, 16].map(|poses| probes(filler, Shape::whole_print(poses)));
-    let mut runs = Vec::new();
-    for kernel in Kernel::available() {
-        let ((tops, one_ms), (_, sixteen_ms)) = (time(&one, kernel), time(&sixteen, kernel));
-        report.figure(&format!("patch_1_pose_{}_ms", kernel.name()), one_ms);
-        report.figure(&format!("patch_16_poses_{}_ms", kernel.name()), sixteen_ms);
-        runs.push((tops, one_ms, sixteen_ms));
+    let (tops, ms) = time(1, Kernel::fastest());
+    report.figure("patch_1_pose_ms", ms);
+    report.figure("patch_16_poses_ms", time(16, Kernel::fastest()).1);
+    report.ratio("patch_16_poses_vs_1", "patch_16_poses_ms", "patch_1_pose_ms");
+    for &kernel in &Kernel::available()[1..] {
+        report.figure(&format!("patch_1_pose_{}_ms", kernel.name()), time(1, kernel).1);
     }
-
-    let (tops, ms, sixteen_ms) = runs.swap_remove(0);
-    report.figure("patch_16_poses_vs_1", sixteen_ms / ms);
-    report.figure("patch_1_pose_gb_per_s", gb_per_s(gallery.prints * PATCHES * DIMENSIONS, ms));
     report.figure("memory_read_gb_per_s", memory_bandwidth());
-    let probes = one.iter().map(|probe| probe.hypotheses[0].patches.clone()).collect();
-    PatchRun { prints: gallery.prints, probes, tops, ms }
+    PatchRun { prints, tops }
 }
 
-/// The best prints, in no order.
-fn top(scores: &[IndexScores]) -> Vec<usize> {
-    let mut best: Vec<(f32, usize)> = Vec::new();
-    let mut floor = f32::MIN;
-    let trim = |best: &mut Vec<(f32, usize)>| {
-        let floor = best.select_nth_unstable_by(TOP - 1, |a, b| b.0.total_cmp(&a.0)).1.0;
-        best.truncate(TOP);
-        floor
-    };
-    for (print, scores) in scores.iter().enumerate() {
-        best.extend(scores.patch.filter(|&score| score > floor).map(|score| (score, print)));
-        if best.len() == 2 * TOP {
-            floor = trim(&mut best);
+fn probe<'a>(poses: impl Iterator<Item = &'a Patches>) -> Probe {
+    let pose = Pose { centre: Point::default(), direction: Radians::UP };
+    let hypotheses =
+        poses.map(|it| Hypothesis { pose, handicap: 0.0, patches: it.clone() }).collect();
+    Probe { iq: Bits(0.0), hypotheses, ballot: Default::default(), readings: Vec::new() }
+}
+
+/// The best prints, in no order. As many are scored exactly as in a search with a short list.
+fn top(segments: &[Segment], query: &Query) -> Vec<usize> {
+    let mut promising = Best::new(FEWEST_RESCORED as usize);
+    for (number, segment) in segments.iter().enumerate() {
+        promising
+            .offer(&segment.estimate_patches(query), |position| number * FULL_PRINTS + position);
+    }
+    let mut positions = vec![Vec::new(); segments.len()];
+    promising.prints().for_each(|print| positions[print / FULL_PRINTS].push(print % FULL_PRINTS));
+
+    let mut best = Best::new(TOP);
+    for (number, (segment, positions)) in segments.iter().zip(positions).enumerate() {
+        best.offer(&segment.score_patches(query, &positions), |at| {
+            number * FULL_PRINTS + positions[at]
+        });
+    }
+    best.prints().collect()
+}
+
+/// Keeps the highest scores that it is offered.
+struct Best {
+    count: usize,
+    floor: f32,
+    kept: Vec<(f32, u32)>,
+}
+
+impl Best {
+    fn new(count: usize) -> Self {
+        Self { count, floor: f32::MIN, kept: Vec::new() }
+    }
+
+    fn offer(&mut self, scores: &[f32], print_at: impl Fn(usize) -> usize) {
+        for (group, scores) in scores.chunks(32).enumerate() {
+            let above = |mask: u32, score: &f32| mask << 1 | u32::from(*score > self.floor);
+            let mut mask = scores.iter().rev().fold(0, above);
+            while mask != 0 {
+                let at = mask.trailing_zeros() as usize;
+                self.kept.push((scores[at], print_at(32 * group + at) as u32));
+                mask &= mask - 1;
+            }
+        }
+        if self.kept.len() >= 2 * self.count {
+            self.trim();
         }
     }
-    trim(&mut best);
-    best.into_iter().map(|(_, print)| print).collect()
+
+    fn trim(&mut self) {
+        if self.kept.len() > self.count {
+            self.floor =
+                self.kept.select_nth_unstable_by(self.count - 1, |a, b| b.0.total_cmp(&a.0)).1.0;
+            self.kept.truncate(self.count);
+        }
+    }
+
+    fn prints(mut self) -> impl Iterator<Item = usize> {
+        self.trim();
+        self.kept.into_iter().map(|(_, print)| print as usize)
+    }
 }
 
 fn memory_bandwidth() -> f64 {
     let words = vec![1_u64; BANDWIDTH_BYTES / size_of::<u64>()];
     let (_, ms) = each_on_one_thread(&[(); 5], |()| black_box(&words).iter().sum::<u64>());
-    gb_per_s(BANDWIDTH_BYTES, ms)
-}
-
-fn gb_per_s(bytes: usize, ms: f64) -> f64 {
-    bytes as f64 / ms / 1e6
+    BANDWIDTH_BYTES as f64 / ms / 1e6
 }

@@ -18,6 +18,14 @@ impl Report {
         self.0.insert(key.to_owned(), rounded.into());
     }
 
+    /// One figure over another, if both were measured.
+    pub fn ratio(&mut self, key: &str, above: &str, below: &str) {
+        let [above, below] = [above, below].map(|key| self.0.get(key).and_then(Value::as_f64));
+        if let Some((above, below)) = above.zip(below) {
+            self.figure(key, above / below);
+        }
+    }
+
     pub fn text(&mut self, key: &str, text: &str) {
         println!("  {key:<48}{text}");
         self.0.insert(key.to_owned(), text.into());
