@@ -19,7 +19,7 @@ use crate::planted::Planted;
 pub const STAGES: [&str; 4] = ["extraction", "scan", "rescoring", "reranking"];
 const TOP: usize = 20;
 /// The measurements that are repeated take every so-manyth latent.
-const SAMPLE_STEP: usize = 4;
+pub const SAMPLE_STEP: usize = 8;
 
 pub struct Searcher<'a> {
     pub extractor: &'a Extractor,
@@ -44,6 +44,7 @@ pub enum Manner {
     Exact,
 }
 
+#[derive(Clone)]
 pub struct Outcome {
     pub iq: Bits,
     pub stage_ms: [f64; STAGES.len()],

@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use crate::node::{Node, print_id};
 use crate::planted::scan;
 use crate::report::Report;
-use crate::search::{Latent, Manner, Outcome, STAGES, Searcher};
+use crate::search::{Latent, Manner, Outcome, SAMPLE_STEP, STAGES, Searcher};
 use crate::timing::percentile;
 
 const BANDS: [&str; 3] = ["low", "middle", "high"];
@@ -95,6 +95,7 @@ pub async fn measure(node: &Node, searcher: &Searcher<'_>, report: &mut Report) 
     report.ratio("search_vs_faiss_flat", "search_p50_ms", "faiss_flat_all_threads_ms");
     report_stages(&outcomes, "search", report);
     report_mates(&outcomes, "search", report);
+    let of_sample = Vec::from_iter(outcomes.iter().step_by(SAMPLE_STEP).cloned());
     outcomes.sort_by(|a, b| a.iq.0.total_cmp(&b.iq.0));
     for (band, outcomes) in BANDS.iter().zip(outcomes.chunks(all.len().div_ceil(BANDS.len()))) {
         report.figure(&format!("{band}_iq_bits"), over(outcomes, 50, |it| it.iq.0.into()));
@@ -102,7 +103,9 @@ pub async fn measure(node: &Node, searcher: &Searcher<'_>, report: &mut Report) 
         report_stages(outcomes, &format!("{band}_iq"), report);
     }
 
-    measure_sample(node, searcher, "", report).await?;
+    report.section("A sample of the latents");
+    report_times(&of_sample, "sample", report);
+    report_mates(&of_sample, "sample", report);
     let directed = each(node, searcher, &sample, Manner::DirectionGiven).await?;
     report_times(&directed, "direction_given", report);
     report.ratio(

@@ -16,7 +16,7 @@ import torch
 
 from .curves import Curve, fit_curve
 from .iq import FEATURES, IqNetwork, export_iq, fit_margin, train_iq
-from .judge import fit_judge
+from .judge import fit_judge, level
 from .scorer import PATCHES, Scorer
 
 log = logging.getLogger(__name__)
@@ -28,8 +28,6 @@ HASH_FUNCTIONS = 32
 HOT_SHARE = 1 / 500
 HARD_IMPOSTORS = 24
 RANDOM_IMPOSTORS = (16, 64)
-# A mate below this index score is outscored by a quarter of the gallery, so no shortlist holds it.
-WITHIN_REACH_BITS = 2
 # The share of the hardest impostors that the re-ranker's first stage dismisses.
 DISMISSED = 0.9
 
@@ -86,7 +84,6 @@ def calibrate(scorer: Scorer) -> None:
     predicted = train_iq(scores.summaries[probes], bits, fingers[probes], models)
     counted = trials.held_out[probes]
     correlation = scipy.stats.spearmanr(predicted[counted], bits[counted]).statistic
-    counted &= bits >= WITHIN_REACH_BITS
     fixed, share = fit_margin(predicted[counted], bits[counted])
     log.info("IQ: rank correlation %.2f, margin %.2f + %.2f IQ", correlation, fixed, share)
     _write(calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models)
@@ -145,8 +142,9 @@ def _reranker(scorer: Scorer, fused_bits: np.ndarray, extracted: np.ndarray) -> 
     scores = scorer(np.argwhere(listed), rerank="full")
     held, mated = np.broadcast_to(held_out, listed.shape)[listed], mates[listed]
     judge = fit_judge(scores, ~held, mated)
-    verdicts = judge.verdicts(scores)
     stands_for = np.where(hard, 1, (easy.sum(1) / drawn.sum(1).clip(1))[:, None])[listed]
+    level(judge, scores, held & ~mated, stands_for)
+    verdicts = judge.verdicts(scores)
     curve = fit_curve(verdicts[held & ~mated], stands_for[held & ~mated])
     _report("reranked", curve(verdicts[held & mated]))
 

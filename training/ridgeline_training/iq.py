@@ -19,10 +19,11 @@ PLANES = 4
 FEATURES = MEASURES + PLANES * SIDE * SIDE
 POOLED = 16
 
-MOST_BITS = 40.0
-MATES_KEPT = 0.99
+MOST_BITS = 64.0
+# The mean share of the gallery that the IQ rule may keep.
+MOST_KEPT = 0.08
 FOLDS = 3
-STEPS = 300
+STEPS = 400
 BATCH = 96
 
 
@@ -51,7 +52,7 @@ class IqNetwork(nn.Module):
         features = self.trunk(_planes(summaries)[:, :-1])
         measures = (summaries[:, :MEASURES] - self.mean) / self.deviation
         logit = self.head(torch.cat([measures, features.mean((2, 3))], 1)).float()
-        iq = torch.sigmoid(logit - 0.5) * MOST_BITS
+        iq = torch.sigmoid(logit - 0.8) * MOST_BITS
         return torch.cat([iq, self.clarity(features).flatten(1)], 1) if self.training else iq
 
 
@@ -94,10 +95,11 @@ def train_iq(
 
 
 def fit_margin(predicted: np.ndarray, bits: np.ndarray) -> tuple[float, float]:
-    """The margin's fixed part and its share of the IQ that keep nearly all mates on the shortest lists."""
+    """The margin's fixed part and its share of the IQ that lose the fewest mates."""
     options = []
     for share in np.arange(0, 1, 0.05).round(2).tolist():
         for fixed in np.arange(-4, 20, 0.25).tolist():
             cut = np.maximum(predicted - np.maximum(fixed + share * predicted, 0), 0)
-            options.append((np.mean(bits >= cut) < MATES_KEPT, np.mean(2.0**-cut), fixed, share))
-    return min(options)[2:]
+            kept = np.mean(2.0**-cut)
+            options.append((kept > MOST_KEPT, np.mean(bits < cut), kept, fixed, share))
+    return min(options)[3:]

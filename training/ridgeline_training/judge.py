@@ -10,10 +10,15 @@ from .scorer import EVIDENCE_FEATURES, Scores
 UNITS = 16
 STEPS = 400
 LOWEST = -100.0
+# The last features describe the two prints, and not their alignment.
+SETTING_FEATURES = 5
+LEVELLED_AT_BITS = 8
 # Whether more of each feature can only help (1), can only harm (-1), or gives context (0). Holding
 # the judge to this keeps it sensible on matches better than any it was fitted to.
 SENSE = torch.tensor(
-    [1, 0, 1, -1, -1, 1, 1, 1, -1, 0, 0, -1, 0, 0, -1, 1, 0, 1, 1, 0, 1, 1] + [1, 1, 1, 0, 1]
+    [1, 0, 1, -1, -1, 1, 1, 1, -1, 0, 0, -1, 0, 0, -1, 1, 0, 1, 1, 0, 1, 1]
+    + [1, 1, 1, 1]
+    + [0] * SETTING_FEATURES
 )
 
 
@@ -94,3 +99,27 @@ def fit_judge(scores: Scores, used: np.ndarray, mated: np.ndarray) -> Judge:
         judge.keep_sensible()
         schedule.step()
     return judge
+
+
+def level(judge: Judge, scores: Scores, used: np.ndarray, stands_for: np.ndarray) -> None:
+    """Shifts the verdicts so that strong impostors score alike for rich probes and poor ones.
+
+    Log odds do not, so one curve would promise too little for the rich and too much for the poor.
+    `used` marks the impostor pairs, each of which `stands_for` a number of others.
+    """
+    pairs, first = np.unique(scores.evidence_pair, return_index=True)
+    pairs, first = pairs[used[pairs]], first[used[pairs]]
+    settings = ((torch.from_numpy(scores.evidence[first]) - judge.mean) / judge.deviation)[
+        :, -SETTING_FEATURES:
+    ]
+    verdicts = torch.from_numpy(judge.verdicts(scores)[pairs])
+    weights = torch.from_numpy(stands_for[pairs] / stands_for[pairs].sum()).float()
+    slopes, height = torch.zeros(SETTING_FEATURES, requires_grad=True), verdicts.quantile(0.97)
+    optimiser = torch.optim.Adam([slopes, height.requires_grad_()], 0.02)
+    for _ in range(STEPS):
+        gap = verdicts - settings @ slopes - height
+        optimiser.zero_grad()
+        (weights @ (gap.relu() * 2**LEVELLED_AT_BITS - gap)).backward()
+        optimiser.step()
+    with torch.no_grad():
+        judge.linear.weight[0, -SETTING_FEATURES:] -= slopes

@@ -12,7 +12,7 @@ from .trials import Trial, Trials
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "target/release"
 PATCHES = 10
-EVIDENCE_FEATURES = 27
+EVIDENCE_FEATURES = 31
 NETWORKS = ("front-end", "pose", "patches", "descriptors")
 NO_PAIRS = np.zeros((0, 2), int)
 

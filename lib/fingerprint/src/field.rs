@@ -93,6 +93,11 @@ impl Field {
         self.waves.iter().copied().enumerate().filter(|(_, wave)| wave.clarity > 0)
     }
 
+    /// Whether it was read from an image.
+    pub fn has_phase(&self) -> bool {
+        self.waves.iter().any(|wave| wave.amplitude > 0)
+    }
+
     /// The foreground wave under a point, and the point's offset from that cell's centre.
     #[inline]
     pub fn at(&self, point: Point) -> Option<(Wave, Point)> {

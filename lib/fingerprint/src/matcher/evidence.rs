@@ -6,7 +6,7 @@ use super::likeness::{Likeness, ORDINARY};
 use super::ridges::RidgeAgreement;
 use crate::Bits;
 
-pub const FEATURES: usize = 27;
+pub const FEATURES: usize = 31;
 
 /// Past this, an index score says no more of an alignment.
 const MOST_INDEX_BITS: f32 = 30.0;
@@ -81,8 +81,13 @@ impl Evidence {
             alike.iter().sum::<f32>() / (alike.len() as f32 + 2.0),
             alike.iter().take(3).sum::<f32>() / 3.0,
             alike.iter().map(|alike| (alike - ORDINARY).max(0.0)).sum::<f32>().ln_1p(),
-            probe.trust(),
             index.0.min(MOST_INDEX_BITS) / 10.0,
+            // The rest is the same for every alignment, and sets how high chance can reach.
+            probe.trust(),
+            (probe.landmarks.iter().map(|a| a.quality * a.quality).sum::<f32>() / 5.0).ln_1p(),
+            (ridges.probe_area / 200.0).ln_1p(),
+            f32::from(probe.field.has_phase()),
+            f32::from(probe.field.has_phase() && print.field.has_phase()),
         ])
     }
 }

@@ -6,7 +6,7 @@
 
 use super::warp::Warp;
 use crate::Point;
-use crate::field::Field;
+use crate::field::{CELL, Field, Wave};
 
 /// Distances, in cells, over which the phase difference is checked.
 const LAGS: [usize; 3] = [1, 2, 4];
@@ -31,73 +31,110 @@ pub(super) struct RidgeAgreement {
     pub register: f32,
 }
 
-/// The phase difference in one cell of the probe, measured along `normal`.
-#[derive(Clone, Copy, Default)]
-struct Beat {
-    difference: Point,
-    normal: Point,
-    weight: f32,
-}
-
-impl Beat {
-    /// The difference as measured in the sense of `normal`.
-    #[inline]
-    fn along(&self, normal: Point) -> Point {
-        if self.normal.dot(normal) < 0.0 { self.difference.conjugate() } else { self.difference }
-    }
+/// The phase difference in each cell of the probe, measured along its normal.
+///
+/// There is a plane for each number, so that the compiler can take four cells at once. Rows are
+/// padded with cells of no weight, so that no lag reaches from one into the next.
+struct Beats {
+    stride: usize,
+    /// The difference (2), the normal (2) and the weight.
+    planes: [Vec<f32>; 5],
 }
 
 impl RidgeAgreement {
     pub fn of(warp: &Warp, probe: &Field, print: &Field) -> Self {
         let mut agreement = Self::default();
-        let mut beats = vec![Beat::default(); probe.waves.len()];
-        let turn = warp.turn();
-        for (cell, own) in probe.foreground() {
-            agreement.probe_area += own.clarity();
-            let Some((other, offset)) = print.at(warp.apply(probe.centre(cell))) else { continue };
-            let (clarity, cosine) =
-                (own.clarity() * other.clarity(), own.normal().turned(turn).dot(other.normal()));
-            agreement.overlap += clarity;
-            agreement.flow_gap += clarity * (1.0 - cosine * cosine);
-
-            let (weight, phase) = (own.amplitude() * other.amplitude(), other.phase_at(offset));
-            let phase = if cosine < 0.0 { phase.conjugate() } else { phase };
-            let difference = own.phase_at(Point::default()).unturned(phase);
-            beats[cell] = Beat { difference, normal: own.normal(), weight };
-            agreement.phase_overlap += weight;
-            agreement.register += weight * difference.x;
-            agreement.pace_gap +=
-                weight * (own.pace() - other.pace()).abs() / (own.pace() + other.pace() + 0.01);
+        let columns = probe.columns.max(1) as usize;
+        let stride = columns + LAGS[LAGS.len() - 1];
+        let cells = probe.waves.len().div_ceil(columns) * stride;
+        let mut beats = Beats { stride, planes: std::array::from_fn(|_| vec![0.0; cells]) };
+        let (turn, mut landings) = (warp.turn(), vec![Point::default(); columns]);
+        for (row, waves) in probe.waves.chunks(columns).enumerate() {
+            let first = probe.centre(row * columns);
+            for (column, landing) in (0_i32..).zip(&mut landings) {
+                *landing = warp.apply(first + Point::new(column as f32 * CELL, 0.0));
+            }
+            for (column, (&own, &landing)) in waves.iter().zip(&landings).enumerate() {
+                agreement.probe_area += own.clarity();
+                if own.clarity() > 0.0
+                    && let Some((other, offset)) = print.at(landing)
+                {
+                    let beat = agreement.add(own, other, offset, turn);
+                    for (plane, value) in beats.planes.iter_mut().zip(beat) {
+                        plane[row * stride + column] = value;
+                    }
+                }
+            }
         }
         agreement.flow_gap /= agreement.overlap + 1.0;
         agreement.pace_gap /= agreement.phase_overlap + 1.0;
         agreement.register = agreement.register.abs() / (agreement.phase_overlap + 10.0);
         for (index, lag) in LAGS.into_iter().enumerate() {
-            (agreement.coherence[index], agreement.straightness[index]) =
-                steadiness(&beats, probe.columns as usize, lag);
+            (agreement.coherence[index], agreement.straightness[index]) = beats.steadiness(lag);
         }
         agreement
     }
+
+    /// Counts a cell of the probe that lands at `offset` in a cell of the print, and gives its beat.
+    #[inline]
+    fn add(&mut self, own: Wave, other: Wave, offset: Point, turn: Point) -> [f32; 5] {
+        let (clarity, normal) = (own.clarity() * other.clarity(), own.normal());
+        let cosine = normal.turned(turn).dot(other.normal());
+        self.overlap += clarity;
+        self.flow_gap += clarity * (1.0 - cosine * cosine);
+
+        let weight = own.amplitude() * other.amplitude();
+        let difference =
+            own.phase_at(Point::default()).unturned(in_sense(other.phase_at(offset), cosine));
+        self.phase_overlap += weight;
+        self.register += weight * difference.x;
+        self.pace_gap +=
+            weight * (own.pace() - other.pace()).abs() / (own.pace() + other.pace() + 0.01);
+        [difference.x, difference.y, normal.x, normal.y, weight]
+    }
 }
 
-/// Coherence and straightness at one lag, along rows and columns.
-fn steadiness(beats: &[Beat], columns: usize, lag: usize) -> (f32, f32) {
-    let (mut coherence, mut straightness, mut total) = (0.0, 0.0, 10.0);
-    for (cell, middle) in beats.iter().enumerate().filter(|(_, beat)| beat.weight > 0.0) {
-        let within_row = (lag..columns.saturating_sub(lag)).contains(&(cell % columns));
-        for step in [within_row.then_some(lag), Some(lag * columns)].into_iter().flatten() {
-            let (Some(before), Some(after)) =
-                (beats.get(cell.wrapping_sub(step)), beats.get(cell + step))
-            else {
-                continue;
+/// A phase as it is measured along another normal, which has this cosine with its own.
+#[inline]
+fn in_sense(phase: Point, cosine: f32) -> Point {
+    Point::new(phase.x, phase.y * 1.0_f32.copysign(cosine))
+}
+
+impl Beats {
+    /// Coherence and straightness at one lag, along rows and columns.
+    fn steadiness(&self, lag: usize) -> (f32, f32) {
+        let [mut coherence, mut straightness, mut total] = [[0.0; 4]; 3];
+        for step in [lag, lag * self.stride] {
+            // What does not fill a group lies in the last row's padding.
+            let groups = self.planes[0].len().saturating_sub(2 * step) / 4;
+            let from = |first: usize| {
+                self.planes
+                    .each_ref()
+                    .map(|plane| &plane[first.min(plane.len())..].as_chunks::<4>().0[..groups])
             };
-            let weight = middle.weight.min(before.weight).min(after.weight);
-            let first = middle.difference.unturned(before.along(middle.normal));
-            let second = after.along(middle.normal).unturned(middle.difference);
-            coherence += weight * (first.x + second.x) / 2.0;
-            straightness += weight * first.dot(second);
-            total += weight;
+            let (before, middle, after) = (from(0), from(step), from(2 * step));
+            for group in 0..groups {
+                let four = |planes: &[&[[f32; 4]]; 5]| -> [[f32; 4]; 5] {
+                    std::array::from_fn(|at| planes[at][group])
+                };
+                let (before, middle, after) = (four(&before), four(&middle), four(&after));
+                for lane in 0..4 {
+                    let point = |planes: &[[f32; 4]; 5], at: usize| {
+                        Point::new(planes[at][lane], planes[at + 1][lane])
+                    };
+                    let along =
+                        |other| in_sense(point(other, 0), point(other, 2).dot(point(&middle, 2)));
+                    let first = point(&middle, 0).unturned(along(&before));
+                    let second = along(&after).unturned(point(&middle, 0));
+                    let weight = middle[4][lane].min(before[4][lane]).min(after[4][lane]);
+                    coherence[lane] += weight * (first.x + second.x) / 2.0;
+                    straightness[lane] += weight * first.dot(second);
+                    total[lane] += weight;
+                }
+            }
         }
+        let [coherence, straightness, total] =
+            [coherence, straightness, total].map(|sums| sums.iter().sum::<f32>());
+        (coherence / (total + 10.0), straightness / (total + 10.0))
     }
-    (coherence / total, straightness / total)
 }

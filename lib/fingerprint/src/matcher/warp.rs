@@ -53,7 +53,7 @@ impl Warp {
         Self { from, to, turn, coefficients: Terms::default(), covariance }
     }
 
-    #[inline]
+    #[inline(always)]
     fn terms(&self, point: Point) -> Terms {
         let z = (point - self.from) * (1.0 / REACH);
         let (w, norm) = (z.conjugate(), z.dot(z));
@@ -62,7 +62,7 @@ impl Warp {
         [one, z, w, zz, one * norm, zz.conjugate(), zzz, z * norm, w * norm, zzz.conjugate()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(&self, point: Point) -> Point {
         self.to
             + (point - self.from).turned(self.turn)
