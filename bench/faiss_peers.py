@@ -52,18 +52,12 @@ def search(
 
 
 def recall(tops: list[list[int]], exact: list[list[int]]) -> float:
-    return statistics.mean(
-        len(set(a) & set(b)) / TOP for a, b in zip(tops, exact, strict=True)
-    )
+    return statistics.mean(len(set(a) & set(b)) / TOP for a, b in zip(tops, exact, strict=True))
 
 
 def main(folder: Path) -> None:
     prints = np.fromfile(folder / "prints.i8", np.int8).reshape(-1, DIMENSIONS)
-    probes = (
-        np.fromfile(folder / "probes.i8", np.int8)
-        .reshape(-1, DIMENSIONS)
-        .astype(np.float32)
-    )
+    probes = np.fromfile(folder / "probes.i8", np.int8).reshape(-1, DIMENSIONS).astype(np.float32)
     ours = json.loads((folder / "tops.json").read_text())
 
     flat = build("Flat", prints)
@@ -71,9 +65,7 @@ def main(folder: Path) -> None:
     our_recall = recall(ours, exact)
     figures = {
         "faiss_flat_ms": flat_ms,
-        "faiss_flat_all_threads_ms": search(flat, probes, faiss.omp_get_max_threads())[
-            1
-        ],
+        "faiss_flat_all_threads_ms": search(flat, probes, faiss.omp_get_max_threads())[1],
         "patch_recall": our_recall,
     }
     as_good = [flat_ms]

@@ -2,7 +2,6 @@
 
 use anyhow::ensure;
 use ridgeline_fingerprint::IndexChoice;
-use ridgeline_fingerprint::lsh::HotKeys;
 use ridgeline_index::{FULL_PRINTS, Kernel, Query, Segment};
 
 use crate::filler::Filler;
@@ -25,9 +24,9 @@ pub fn measure(
     }
 
     let (latents, calibration) = (searcher.sample(), searcher.calibration);
-    let time = |choice, hot: &HotKeys, kernel| {
+    let time = |choice, kernel| {
         each_on_one_thread(&latents, |latent| {
-            let query = Query::new(&latent.probe, &calibration.patch_weights, hot, choice);
+            let query = Query::new(&latent.probe, &calibration.patch_weights, choice);
             let query = query.with_kernel(kernel);
             let votes = segments.iter().flat_map(|segment| segment.votes(&query));
             Vec::from_iter(votes.map(|votes| votes.mcc))
@@ -35,17 +34,17 @@ pub fn measure(
     };
     for kernel in Kernel::available() {
         for (name, choice) in [("lsh", IndexChoice::Mcc), ("descriptor", IndexChoice::Descriptor)] {
-            let (_, ms) = time(choice, &calibration.hot_keys, kernel);
+            let (_, ms) = time(choice, kernel);
             report.figure(&format!("{name}_{}_ms", kernel.name()), ms);
         }
     }
 
-    let (ours, ms) = time(IndexChoice::Mcc, &HotKeys::default(), Kernel::fastest());
+    let (ours, ms) = time(IndexChoice::Mcc, Kernel::fastest());
     let (theirs, textbook_ms) = each_on_one_thread(&latents, |it| textbook.votes(&it.probe.ballot));
     ensure!(ours == theirs, "the votes differ from those of the textbook index");
-    report.figure("lsh_all_keys_ms", ms);
+    report.figure("lsh_ms", ms);
     report.figure("textbook_ms", textbook_ms);
-    report.ratio("lsh_vs_textbook", "textbook_ms", "lsh_all_keys_ms");
+    report.ratio("lsh_vs_textbook", "textbook_ms", "lsh_ms");
     report.figure("textbook_bytes_per_print", textbook.resident_bytes() as f64 / prints as f64);
     Ok(())
 }

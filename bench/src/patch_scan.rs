@@ -3,7 +3,6 @@
 use std::hint::black_box;
 
 use rayon::prelude::*;
-use ridgeline_fingerprint::lsh::HotKeys;
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::reduction::FEWEST_RESCORED;
 use ridgeline_fingerprint::{
@@ -37,7 +36,7 @@ pub fn measure(filler: &Filler, prints: usize, report: &mut Report) -> PatchRun 
     let time = |poses: usize, kernel| {
         let probe = |first| probe(filler.strangers.iter().cycle().skip(first).take(poses));
         each_on_one_thread(&Vec::from_iter((0..filler.strangers.len()).map(probe)), |probe| {
-            let query = Query::new(probe, &WEIGHTS, &HotKeys::default(), IndexChoice::Patch);
+            let query = Query::new(probe, &WEIGHTS, IndexChoice::Patch);
             top(&segments, &query.with_kernel(kernel))
         })
     };

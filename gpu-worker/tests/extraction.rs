@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
 use ridgeline_fingerprint::{
-    Bits, IndexChoice, IndexScores, Minutia, Point, Probe, Radians, Template, Votes,
+    Bits, IndexChoice, IndexScores, Minutia, Point, Probe, Radians, Template, Votes, lsh,
 };
 use ridgeline_synth::{Class, Difficulty, Finger, Print};
 use ridgeline_worker::{
@@ -51,7 +51,7 @@ fn reranked(probe: &Probe, print: &Template) -> f32 {
 fn indexed(probe: &Probe, print: &Template) -> f32 {
     let calibration = MODELS.calibration();
     let patch = calibration.patch_weights.score(&probe.hypotheses, &print.entry.patches);
-    let mcc = probe.ballot.votes(&print.entry.cylinders, |it| calibration.hot_keys.voting_keys(it));
+    let mcc = probe.ballot.votes(&print.entry.cylinders, lsh::keys);
     let scores = IndexScores {
         patch,
         votes: Votes { mcc, descriptor: probe.ballot.descriptor_votes(&print.entry) },

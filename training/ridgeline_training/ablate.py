@@ -13,7 +13,7 @@ def main() -> None:
     work, trials, mates = read_study(__doc__)
     scorer = Scorer(PROGRAMS / "ridgeline-scorer", work / "models", work, trials)
     tenth = round(len(trials.gallery) / 10)
-    for ablation in (None, "all-keys", "global-functions", "no-gate"):
+    for ablation in (None, "global-functions", "no-gate"):
         scores = scorer(ablation=ablation)
         for name, raw in (("mcc", scores.mcc), ("descriptor", scores.descriptor)):
             raw = np.nan_to_num(raw)

@@ -23,9 +23,6 @@ log = logging.getLogger(__name__)
 
 PIPELINE = 2
 WEIGHT_MARGIN = 0.1
-HASH_FUNCTIONS = 32
-# A key that more than this share of all minutiae have casts no vote.
-HOT_SHARE = 1 / 500
 HARD_IMPOSTORS = 24
 RANDOM_IMPOSTORS = (16, 64)
 # The share of the hardest impostors that the re-ranker's first stage dismisses.
@@ -52,7 +49,6 @@ def calibrate(scorer: Scorer) -> None:
     trials, models = scorer.trials, scorer.models
     calibration = write_starting_point(models)
     calibration["patch_weights"] = {"weights": _patch_weights(scorer)}
-    calibration["hot_keys"] = _hot_keys(scorer().keys)
     _write(calibration, models)
 
     scores = scorer()
@@ -87,11 +83,6 @@ def calibrate(scorer: Scorer) -> None:
     fixed, share = fit_margin(predicted[counted], bits[counted])
     log.info("IQ: rank correlation %.2f, margin %.2f + %.2f IQ", correlation, fixed, share)
     _write(calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models)
-
-
-def _hot_keys(keys: np.ndarray) -> list[list[int]]:
-    functions, hot = keys[keys[:, 2] > HOT_SHARE, :2].astype(int).T
-    return [hot[functions == function].tolist() for function in range(HASH_FUNCTIONS)]
 
 
 def _patch_weights(scorer: Scorer) -> list[float]:

@@ -56,7 +56,7 @@ def surroundings(
         offsets = grid(side, SIDE * STEP / side).reshape(-1) * scale
         offsets = -offsets.conj() if mirrored else offsets
         points = (centres + offsets * turns) / cell - (0.5 + 0.5j)
-        return cv2.remap(planes, points.view(np.float32).reshape(*points.shape, 2), None, 1)  # type: ignore[call-overload]
+        return cv2.remap(planes, points.view(np.float32).reshape(*points.shape, 2), None, 1)
 
     planes = sampled(sighting.planes, CELL, SIDE)
     doubled_flow(planes)[:] *= turns.conj() ** 2

@@ -20,8 +20,9 @@ FEATURES = MEASURES + PLANES * SIDE * SIDE
 POOLED = 16
 
 MOST_BITS = 64.0
-# The mean share of the gallery that the IQ rule may keep.
-MOST_KEPT = 0.08
+MATES_KEPT = 0.995
+# A mate below this is outscored by a quarter of the gallery, so no shortlist holds it.
+WITHIN_REACH_BITS = 2
 FOLDS = 3
 STEPS = 400
 BATCH = 96
@@ -95,11 +96,11 @@ def train_iq(
 
 
 def fit_margin(predicted: np.ndarray, bits: np.ndarray) -> tuple[float, float]:
-    """The margin's fixed part and its share of the IQ that lose the fewest mates."""
+    """The margin's fixed part and its share of the IQ: the shortest lists that keep the mates."""
+    predicted, bits = predicted[bits >= WITHIN_REACH_BITS], bits[bits >= WITHIN_REACH_BITS]
     options = []
     for share in np.arange(0, 1, 0.05).round(2).tolist():
         for fixed in np.arange(-4, 20, 0.25).tolist():
             cut = np.maximum(predicted - np.maximum(fixed + share * predicted, 0), 0)
-            kept = np.mean(2.0**-cut)
-            options.append((kept > MOST_KEPT, np.mean(bits < cut), kept, fixed, share))
-    return min(options)[3:]
+            options.append((np.mean(bits >= cut) < MATES_KEPT, np.mean(2.0**-cut), fixed, share))
+    return min(options)[2:]

@@ -35,7 +35,7 @@ def train(
 
     The rate is flat until its final decay, so `steps` can be raised between runs.
     """
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     optimisers = _optimisers(network, rate)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     first = 0

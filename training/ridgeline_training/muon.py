@@ -26,7 +26,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__(kernels, {"lr": rate, "decay": decay})
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
+    def step(self, closure: None = None) -> None:
         (group,) = self.param_groups
         for kernel in group["params"]:
             momentum = self.state[kernel].setdefault("momentum", torch.zeros_like(kernel))

@@ -23,7 +23,6 @@ class Scores:
 
     summaries: np.ndarray
     poses: np.ndarray
-    keys: np.ndarray
     patch: np.ndarray
     mcc: np.ndarray
     descriptor: np.ndarray
@@ -73,7 +72,6 @@ class Scorer:
         return Scores(
             summaries=table("probes").reshape(len(self.trials.probes), -1),
             poses=table("poses", 3),
-            keys=table("keys", 3),
             patch=index[..., 0],
             mcc=index[..., 1],
             descriptor=index[..., 2],

@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::join_all;
+use futures::future::{TryFutureExt, join_all};
 use ridgeline_fingerprint::reduction::{Histogram, Level, Shortlist};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoreRequest, ScoredPrint};
+use ridgeline_proto::peer::{
+    RerankRequest, RescoreRequest, RescoreResponse, ScoreRequest, ScoredPrint,
+};
 use ridgeline_proto::{Code, Error, Result};
 
 use crate::catalog::Gallery;
 use crate::patience::Patience;
-use crate::shards::{Shards, is_replicas_fault, unavailable};
+use crate::shards::{Client, Shards, is_replicas_fault, unavailable};
 
 /// How often a shard whose handle is lost is scored again.
 const RESCORINGS: usize = 3;
@@ -93,28 +95,14 @@ impl<'a> Fanout<'a> {
     async fn rescore(&mut self) -> Result<()> {
         let Some(Level(level)) = self.rescored else { return Ok(()) };
         for rescorings_left in (0..=RESCORINGS).rev() {
-            let parts: Vec<Part> = self.parts.extract_if(.., |part| part.estimated).collect();
-            let answers = join_all(parts.iter().map(|part| {
-                let request = RescoreRequest { handle: part.handle, level: level.into() };
-                self.shards.call_node(part.node, move |mut client| async move {
-                    Ok(client.rescore(request).await?)
-                })
-            }));
-            let mut lost = BTreeMap::new();
-            for (answer, part) in answers.await.into_iter().zip(parts) {
-                match answer.map(tonic::Response::into_inner) {
-                    Ok(answer) => self.parts.push(Part {
-                        handle: answer.handle,
-                        scores: decoded(&answer.histogram)?,
-                        estimated: false,
-                        reported: answer.reported,
-                        ..part
-                    }),
-                    Err(error) if is_lost(&error) => {
-                        lost.extend(part.shards.into_iter().map(|shard| (shard, error.clone())));
-                    }
-                    Err(error) => return Err(error),
-                }
+            let parts = self.parts.extract_if(.., |part| part.estimated).collect();
+            let rescore = |mut client: Client, handle| async move {
+                client.rescore(RescoreRequest { handle, level: level.into() }).await
+            };
+            let (answers, lost) = self.follow_up(parts, rescore).await?;
+            for (part, RescoreResponse { handle, histogram, reported }) in answers {
+                let scores = decoded(&histogram)?;
+                self.parts.push(Part { handle, scores, reported, estimated: false, ..part });
             }
             if lost.is_empty() || rescorings_left == 0 {
                 return self.give_up(lost);
@@ -129,27 +117,16 @@ impl<'a> Fanout<'a> {
         let mut found = Findings::default();
         for rescorings_left in (0..=RESCORINGS).rev() {
             let parts = std::mem::take(&mut self.parts);
-            let answers = join_all(parts.iter().map(|part| {
-                let request = RerankRequest { handle: part.handle, ..request };
-                self.shards.call_node(part.node, move |mut client| async move {
-                    Ok(client.rerank(request).await?)
-                })
-            }));
-            let mut lost = BTreeMap::new();
-            for (answer, part) in answers.await.into_iter().zip(parts) {
-                match answer.map(tonic::Response::into_inner) {
-                    Ok(answer) => {
-                        found.scores.merge(&part.scores);
-                        found.prints += part.prints;
-                        found.reported.extend(part.reported);
-                        found.best.extend(answer.best);
-                        found.ties.extend(answer.ties);
-                    }
-                    Err(error) if is_lost(&error) => {
-                        lost.extend(part.shards.into_iter().map(|shard| (shard, error.clone())));
-                    }
-                    Err(error) => return Err(error),
-                }
+            let rerank = |mut client: Client, handle| async move {
+                client.rerank(RerankRequest { handle, ..request }).await
+            };
+            let (answers, lost) = self.follow_up(parts, rerank).await?;
+            for (part, answer) in answers {
+                found.scores.merge(&part.scores);
+                found.prints += part.prints;
+                found.reported.extend(part.reported);
+                found.best.extend(answer.best);
+                found.ties.extend(answer.ties);
             }
             if lost.is_empty() || rescorings_left == 0 {
                 self.give_up(lost)?;
@@ -169,6 +146,33 @@ impl<'a> Fanout<'a> {
         }
         found.reported.sort_by_key(|scored| scored.print.as_ref().map(|print| print.id));
         Ok(Findings { missing: self.missing.into_keys().collect(), ..found })
+    }
+
+    /// Calls each part's node with its handle. Gives the answers, and the shards whose handle is
+    /// lost, each with the cause.
+    async fn follow_up<T, F>(
+        &self,
+        parts: Vec<Part>,
+        call: impl Fn(Client, u64) -> F,
+    ) -> Result<(Vec<(Part, T)>, BTreeMap<u32, Error>)>
+    where
+        F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
+    {
+        let calls = parts.iter().map(|&Part { node, handle, .. }| {
+            let call = &call;
+            self.shards.call_node(node, move |client| call(client, handle).err_into())
+        });
+        let (mut answers, mut lost) = (Vec::new(), BTreeMap::new());
+        for (answer, part) in join_all(Vec::from_iter(calls)).await.into_iter().zip(parts) {
+            match answer {
+                Ok(answer) => answers.push((part, answer.into_inner())),
+                Err(error) if error.code == Code::NotFound || is_replicas_fault(&error) => {
+                    lost.extend(part.shards.into_iter().map(|shard| (shard, error.clone())));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok((answers, lost))
     }
 
     async fn score_shards(&mut self, mut pending: BTreeSet<u32>) -> Result<()> {
@@ -269,11 +273,6 @@ impl<'a> Fanout<'a> {
         let cause = self.missing.values().next()?;
         Some(unavailable(self.gallery, &Vec::from_iter(self.missing.keys().copied()), cause))
     }
-}
-
-/// Whether the shards under a handle are to be scored again.
-fn is_lost(error: &Error) -> bool {
-    error.code == Code::NotFound || is_replicas_fault(error)
 }
 
 fn decoded(histogram: &[u8]) -> Result<Histogram> {

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Probe;
-use crate::lsh::HotKeys;
 use crate::matcher::Judge;
 use crate::patches::PatchWeights;
 
@@ -84,8 +83,6 @@ impl Curve {
 pub struct Calibration {
     pub patch_weights: PatchWeights,
     pub patch: Curve,
-    #[serde(default)]
-    pub hot_keys: HotKeys,
     pub mcc: Curve,
     /// `None` when the models have no descriptor network.
     pub descriptor: Option<Curve>,

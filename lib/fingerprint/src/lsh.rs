@@ -2,7 +2,6 @@
 //!
 //! Everything from a cylinder onwards is integer arithmetic, so every machine counts alike.
 
-use std::collections::BTreeSet;
 use std::f32::consts::TAU;
 use std::sync::LazyLock;
 
@@ -74,21 +73,6 @@ fn covers(function: usize, Point { x, y }: Point) -> bool {
 /// The keys of Su's local functions, which the index stores.
 pub fn keys(cylinder: &Cylinder) -> Keys {
     LOCAL.keys(cylinder)
-}
-
-/// For each function, the keys that so many minutiae have that they cast no vote.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HotKeys(pub Vec<BTreeSet<u32>>);
-
-impl HotKeys {
-    /// The keys that a probe's minutia votes with.
-    pub fn voting_keys(&self, cylinder: &Cylinder) -> Keys {
-        let mut keys = keys(cylinder);
-        for (key, hot) in keys.iter_mut().zip(&self.0) {
-            key.take_if(|key| hot.contains(key));
-        }
-        keys
-    }
 }
 
 /// The vote of a pair of minutiae by how many keys they share: that count to the power 30/24,
@@ -172,7 +156,7 @@ impl Ballot {
         (weight as f32 + 1.0).powf(0.9)
     }
 
-    /// The votes by the keys that `keys` gives to both cylinders of a pair.
+    /// The votes by the keys that two cylinders share. The index hashes them with [`keys`].
     pub fn votes(&self, print: &[PlacedCylinder], keys: impl Fn(&Cylinder) -> Keys) -> u32 {
         let own = Vec::from_iter(self.voters.iter().map(|voter| keys(&voter.cylinder)));
         let theirs = Vec::from_iter(print.iter().map(|placed| keys(&placed.cylinder)));
@@ -233,12 +217,6 @@ mod tests {
         let damaged = keys(&Cylinder(FULL.0.map(|layer| layer & !quarter)));
         let kept = keys(&FULL).iter().zip(damaged).filter(|(a, b)| *a == b).count();
         assert_eq!(kept, 6 + 6);
-    }
-
-    #[test]
-    fn a_hot_key_is_left_out_of_its_own_function_only() {
-        let hot = HotKeys(vec![BTreeSet::new(), BTreeSet::from([0xff_ffff])]);
-        assert_eq!(hot.voting_keys(&FULL)[..3], [Some(0xff_ffff), None, Some(0xff_ffff)]);
     }
 
     #[test]

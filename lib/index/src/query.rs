@@ -1,6 +1,5 @@
 //! A probe, prepared once for any number of scans.
 
-use ridgeline_fingerprint::lsh::HotKeys;
 use ridgeline_fingerprint::patches::PatchWeights;
 use ridgeline_fingerprint::{IndexChoice, Probe};
 
@@ -16,14 +15,13 @@ pub struct Query {
 
 impl Query {
     /// An index that `choice` leaves out is not read, and its score stays at the default.
-    pub fn new(probe: &Probe, weights: &PatchWeights, hot: &HotKeys, choice: IndexChoice) -> Self {
+    pub fn new(probe: &Probe, weights: &PatchWeights, choice: IndexChoice) -> Self {
         let Probe { hypotheses, ballot, .. } = probe;
         let patches =
             || (SignQuery::new(hypotheses, weights), PatchQuery::new(hypotheses, weights));
         Self {
             patches: choice.reads(IndexChoice::Patch).then(patches),
-            minutiae: (choice != IndexChoice::Patch)
-                .then(|| MinutiaQuery::new(ballot, hot, choice)),
+            minutiae: (choice != IndexChoice::Patch).then(|| MinutiaQuery::new(ballot, choice)),
             kernel: Kernel::fastest(),
         }
     }

@@ -3,9 +3,7 @@
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::descriptor::Descriptor;
-use ridgeline_fingerprint::lsh::{
-    Ballot, Gate, HotKeys, MOST_GATES, Place, PlacedCylinder, Voter, keys,
-};
+use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_GATES, Place, PlacedCylinder, Voter, keys};
 use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::{
@@ -131,7 +129,7 @@ fn reference(probe: &Probe, entries: &[IndexEntry]) -> Vec<IndexScores> {
 }
 
 fn fused(probe: &Probe) -> Query {
-    Query::new(probe, &WEIGHTS, &HotKeys::default(), IndexChoice::Fused)
+    Query::new(probe, &WEIGHTS, IndexChoice::Fused)
 }
 
 fn assert_exact(segment: &Segment, probe: &Probe, entries: &[IndexEntry]) {
@@ -175,21 +173,6 @@ fn an_estimate_is_near_the_score_and_the_same_for_every_kernel_and_position() {
             assert_eq!(shifted.estimate_patches(&query), estimates[7..], "{}", kernel.name());
         }
     }
-}
-
-#[test]
-fn hot_keys_cast_no_vote() {
-    let mut generator = Generator::new(107);
-    let (entries, probe) = (generator.entries(30, 40), generator.probe(0, 20, 4));
-    let hot = keys(&probe.ballot.voters[0].cylinder).map(|key| key.into_iter().collect());
-    let hot = HotKeys(hot.into());
-    let votes =
-        Segment::build(&entries).votes(&Query::new(&probe, &WEIGHTS, &hot, IndexChoice::Mcc));
-
-    let cooled =
-        |entry: &IndexEntry| probe.ballot.votes(&entry.cylinders, |it| hot.voting_keys(it));
-    assert!(votes.iter().map(|votes| votes.mcc).eq(entries.iter().map(cooled)));
-    assert!(!votes.into_iter().eq(reference(&probe, &entries).iter().map(|scores| scores.votes)));
 }
 
 #[test]
@@ -249,7 +232,7 @@ fn one_index_alone_leaves_the_other_score_at_its_default() {
     let (mut entries, mut probe) = (generator.entries(20, 40), generator.probe(8, 20, 4));
     Generator::describe(&mut entries, &mut probe);
     let segment = Segment::build(&entries);
-    let scan = |choice| segment.scan(&Query::new(&probe, &WEIGHTS, &HotKeys::default(), choice));
+    let scan = |choice| segment.scan(&Query::new(&probe, &WEIGHTS, choice));
 
     let all = reference(&probe, &entries);
     let has_all =

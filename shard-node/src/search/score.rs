@@ -55,7 +55,7 @@ pub fn score(
         ScoredIndex::Descriptor => IndexChoice::Descriptor,
     };
     let mut scores = Scores {
-        query: Query::new(&probe, &calibration.patch_weights, &calibration.hot_keys, choice),
+        query: Query::new(&probe, &calibration.patch_weights, choice),
         generation: request.generation,
         reported: hashes(&request.report_subjects),
         parts: Vec::new(),

@@ -94,7 +94,6 @@ fn calibration() -> Calibration {
         patch_weights: PatchWeights { weights: [0.1; PATCHES] },
         patch: line(-0.05, 0.4),
         mcc: line(0.0, 600.0),
-        hot_keys: Default::default(),
         descriptor: None,
         patch_share: 0.5,
         descriptor_share: 0.0,

@@ -8,11 +8,9 @@ use ridgeline_fingerprint::{IndexEntry, Votes};
 
 static GLOBAL: LazyLock<HashFunctions> = LazyLock::new(|| HashFunctions::drawn(|_, _| true));
 
-/// Each variant lets every key vote, since hot keys were counted for the local functions only.
 #[derive(Clone, Copy, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ablation {
-    AllKeys,
     GlobalFunctions,
     NoGate,
 }
@@ -21,7 +19,6 @@ impl Ablation {
     pub fn votes(self, ballot: &Ballot, print: &IndexEntry) -> Votes {
         let (mut ballot, mut keys) = (ballot.clone(), keys as fn(&Cylinder) -> Keys);
         match self {
-            Self::AllKeys => {}
             Self::GlobalFunctions => keys = |cylinder| GLOBAL.keys(cylinder),
             Self::NoGate => ballot.gates.fill(Gate { radius: u8::MAX, tolerance: u8::MAX }),
         }

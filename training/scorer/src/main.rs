@@ -6,7 +6,6 @@
 //! |---|---|---|
 //! | `probes.f32` | probe | the IQ network's input |
 //! | `poses.f32` | print | x and y of its centre, its direction |
-//! | `keys.f32` | key that a few minutiae have | function, key, the share of minutiae that have it |
 //! | `index.f32` | probe and print | the raw score of the patch, the MCC and the descriptor index |
 //! | `cosines.f32` | listed pair | each patch's cosine under the best hypothesis |
 //! | `evidence.f32` | alignment of a listed pair, if `rerank` | the pair's number, its evidence |
@@ -16,22 +15,18 @@
 mod ablation;
 mod features;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use ridgeline_fingerprint::lsh::keys;
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches, SCALE, dots};
-use ridgeline_fingerprint::{Calibration, IndexChoice, IndexEntry, IndexScores, Probe, Template};
+use ridgeline_fingerprint::{IndexChoice, IndexEntry, IndexScores, Probe, Template};
 use ridgeline_index::{Query, Segment};
 use ridgeline_worker::{Device, Extractor, Models, Runtime};
 
 use ablation::Ablation;
 use features::Item;
-
-const FEWEST_MINUTIAE_A_KEY: u32 = 10;
 
 #[derive(serde::Deserialize)]
 struct Job {
@@ -79,9 +74,9 @@ fn main() -> Result<()> {
 
     let blank = IndexEntry::of_patches(Patches::none());
     let entries = Vec::from_iter(gallery.iter().map(|it| it.map_or(&blank, |print| &print.entry)));
-    write("keys.f32", key_shares(&entries))?;
     let segment = Segment::build(entries.iter().copied());
-    let scan = |probe| index_scores(probe, &segment, &entries, calibration, job.ablation);
+    let scan =
+        |probe| index_scores(probe, &segment, &entries, &calibration.patch_weights, job.ablation);
     let scores: Vec<_> = probes.par_iter().map(|probe| probe.map(scan)).collect();
     let raw = probes.iter().zip(&scores).flat_map(|(probe, scores)| {
         let turnout = probe.map_or(f32::NAN, |probe| probe.ballot.turnout());
@@ -129,26 +124,14 @@ fn main() -> Result<()> {
     Ok(write("evidence.f32", evidence.collect())?)
 }
 
-fn key_shares(entries: &[&IndexEntry]) -> Vec<f32> {
-    let cylinders = || entries.iter().flat_map(|entry| &entry.cylinders);
-    let mut counts = BTreeMap::<(u32, u32), u32>::new();
-    for (function, key) in cylinders().flat_map(|placed| (0..).zip(keys(&placed.cylinder))) {
-        key.into_iter().for_each(|key| *counts.entry((function, key)).or_default() += 1);
-    }
-    counts.retain(|_, count| *count >= FEWEST_MINUTIAE_A_KEY);
-    let minutiae = cylinders().count() as f32;
-    let row = |((function, key), count)| [function as f32, key as f32, count as f32 / minutiae];
-    counts.into_iter().flat_map(row).collect()
-}
-
 fn index_scores(
     probe: &Probe,
     segment: &Segment,
     entries: &[&IndexEntry],
-    Calibration { patch_weights, hot_keys, .. }: &Calibration,
+    weights: &PatchWeights,
     ablation: Option<Ablation>,
 ) -> Vec<IndexScores> {
-    let mut scores = segment.scan(&Query::new(probe, patch_weights, hot_keys, IndexChoice::Fused));
+    let mut scores = segment.scan(&Query::new(probe, weights, IndexChoice::Fused));
     if let Some(ablation) = ablation {
         for (scores, entry) in scores.iter_mut().zip(entries) {
             scores.votes = ablation.votes(&probe.ballot, entry);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use ridgeline_fingerprint::lsh::{Ballot, HotKeys, MOST_GATES, Voter};
+use ridgeline_fingerprint::lsh::{Ballot, MOST_GATES, Voter, keys};
 use ridgeline_fingerprint::signs::Tables;
 use ridgeline_fingerprint::{IndexChoice, Votes};
 
@@ -43,14 +43,14 @@ impl KeyedVoter {
 }
 
 impl MinutiaQuery {
-    pub fn new(ballot: &Ballot, hot: &HotKeys, choice: IndexChoice) -> Self {
+    pub fn new(ballot: &Ballot, choice: IndexChoice) -> Self {
         let groups = ballot.gates.len().min(MOST_GATES).div_ceil(LANES);
         let placed = |voter: &Voter, gate: usize| {
             Some(PlacedGate { gate: *ballot.gates.get(gate)?, place: (*voter.places.get(gate)?)? })
         };
         let voters = ballot.voters.iter().enumerate().map(|(number, voter)| KeyedVoter {
             tables: ballot.descriptors.get(number).map(|descriptor| descriptor.tables()),
-            terms: Term::all_of(hot.voting_keys(&voter.cylinder)).collect(),
+            terms: Term::all_of(keys(&voter.cylinder)).collect(),
             gates: (0..groups)
                 .map(|group| std::array::from_fn(|lane| placed(voter, group * LANES + lane)))
                 .collect(),
