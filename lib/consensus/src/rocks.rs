@@ -69,7 +69,7 @@ impl Rocks {
         for family in families {
             db.compact_range_cf_opt(family, None::<&[u8]>, None::<&[u8]>, &options);
         }
-        collect_blobs("0.25")?;
+        collect_blobs("0")?;
         // A compaction reports nothing, but one that failed fails the next write.
         self.write(vec![Edit::Delete(vec![0])], Durability::Synced)
     }
@@ -109,7 +109,10 @@ fn data_options() -> Options {
     // Images, templates and segments are large and never change: compactions move only their keys.
     options.set_enable_blob_files(true);
     options.set_min_blob_size(4096);
+    // Only `rewrite` collects dead ones. Keys are scattered, so the default would have every
+    // compaction copy blobs, and a bulk enrolment would slow as the store grows.
     options.set_enable_blob_gc(true);
+    options.set_blob_gc_age_cutoff(0.0);
     let mut table = BlockBasedOptions::default();
     table.set_bloom_filter(10.0, false);
     options.set_block_based_table_factory(&table);
