@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-RANK_1_FLOORS = {"probes-latent.csv": 0.75, "probes-inked.csv": 0.96, "probes-plain.csv": 0.90}
+RANK_1_FLOORS = {"probes-latent.csv": 0.90, "probes-inked.csv": 0.96, "probes-plain.csv": 0.95}
 
 
 def main(ridgeline: str, folder: Path) -> int:
