@@ -72,15 +72,11 @@ def main(folder: Path) -> None:
 
     def measure(name: str, index: faiss.Index) -> bool:
         tops, milliseconds = search(index, probes)
-        figures.update(
-            {
-                f"faiss_{name}_ms": milliseconds,
-                f"faiss_{name}_recall": recall(tops, exact),
-            }
-        )
-        if recall(tops, exact) >= our_recall:
+        found = recall(tops, exact)
+        figures.update({f"faiss_{name}_ms": milliseconds, f"faiss_{name}_recall": found})
+        if found >= our_recall:
             as_good.append(milliseconds)
-        return recall(tops, exact) >= our_recall
+        return found >= our_recall
 
     for name, description in (NEARLY_EXACT | LOSSY).items():
         index = build(description, prints)
