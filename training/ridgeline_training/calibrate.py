@@ -1,7 +1,7 @@
 """Fits everything in `calibration.json`, and the IQ network, to simulated searches.
 
-Patch weights and the judge learn from the probes of training fingers. Curves, fusion and IQ come
-from the probes of held-out fingers.
+Patch weights and the judge learn from the probes of training fingers. Curves, fusion and the IQ
+margin come from the probes of held-out fingers. The IQ network learns from both.
 """
 
 import itertools
