@@ -81,11 +81,14 @@ fn run_in_tiles(
         let size = xs.len() * ys.len() / (STRIDE * STRIDE);
         let run =
             |values: &[f32]| network.run(&[1, 1, ys.len(), xs.len()], values, CHANNELS * size);
-        let mut tile = run(&input.values)?;
-        if looks == Looks::Twice {
-            let reversed: Vec<f32> = input.values.iter().rev().map(|grey| 1.0 - grey).collect();
-            blend_reversed(&mut tile, &run(&reversed)?);
-        }
+        let tile = match looks {
+            Looks::Once => run(&input.values)?,
+            Looks::Twice => {
+                let reversed = Vec::from_iter(input.values.iter().rev().map(|grey| 1.0 - grey));
+                let (tile, reversed) = rayon::join(|| run(&input.values), || run(&reversed));
+                blend_reversed(tile?, &reversed?)
+            }
+        };
         for y in span(row, height, 0).step_by(STRIDE) {
             for x in span(column, width, 0).step_by(STRIDE) {
                 let index = ((y - ys.start) * xs.len() / STRIDE + x - xs.start) / STRIDE;
@@ -98,7 +101,7 @@ fn run_in_tiles(
 }
 
 /// Averages in the output for the same tile upside down and inverted.
-fn blend_reversed(tile: &mut [f32], reversed: &[f32]) {
+fn blend_reversed(mut tile: Vec<f32>, reversed: &[f32]) -> Vec<f32> {
     let size = tile.len() / CHANNELS;
     for (channel, values) in tile.chunks_mut(size).enumerate() {
         let (source, sign) = match channel {
@@ -111,6 +114,7 @@ fn blend_reversed(tile: &mut [f32], reversed: &[f32]) {
             *value = (*value + sign * other) / 2.0;
         }
     }
+    tile
 }
 
 /// How steep the ridges are for their height, over 5 x 5 cells.

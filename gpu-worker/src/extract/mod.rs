@@ -205,12 +205,15 @@ impl Extractor {
         gates: usize,
     ) -> Result<Vec<f32>, ExtractError> {
         let (direction, tolerance) = (scene.markup.direction, scene.markup.tolerance);
-        let belief =
-            pose::Belief::about(&self.pose, area, pose::examiner_prior(direction, tolerance))?;
-        let guesses = belief.hypotheses();
-        let poses: Vec<Pose> = guesses.iter().map(|guess| guess.pose).collect();
-        let patches = patch_vectors::describe(&self.patches, area, &poses)?;
-        let detail = self.detail(area)?;
+        let posed = || -> Result<_, ExtractError> {
+            let prior = pose::examiner_prior(direction, tolerance);
+            let belief = pose::Belief::about(&self.pose, area, prior)?;
+            let guesses = belief.hypotheses();
+            let poses: Vec<Pose> = guesses.iter().map(|guess| guess.pose).collect();
+            Ok((patch_vectors::describe(&self.patches, area, &poses)?, guesses, belief))
+        };
+        let (posed, detail) = rayon::join(posed, || self.detail(area));
+        let ((patches, guesses, belief), detail) = (posed?, detail?);
         let summary = iq::summarise(&detail, &guesses, &patches[0]);
 
         for (guess, patches) in guesses.iter().zip(patches) {
