@@ -44,6 +44,18 @@ impl Data {
         self.check()
     }
 
+    /// A scan for large values that the caller checks in full. A portable build of RocksDB spends
+    /// longer on their checksums than on reading them.
+    pub fn scan_unchecked(
+        &self,
+        prefix: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        let (keys, skipped) = (with_prefix(self.whole_key(prefix)), self.0.prefix.len());
+        self.0.disk.scan_unchecked(keys, &mut |key, value| visit(&key[skipped..], value))?;
+        self.check()
+    }
+
     /// Writes past the log, on this replica alone, and without a sync. Only for what is derived
     /// from the replicated data and changes no answer. A snapshot carries it along.
     pub fn write_derived(&self, write: impl FnOnce(&mut Changes)) -> Result<()> {

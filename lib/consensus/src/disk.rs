@@ -15,6 +15,10 @@ pub trait Reader {
 }
 
 pub trait Disk: Reader + Send + Sync {
+    /// A scan that may skip the store's checksums.
+    fn scan_unchecked(&self, keys: Keys, visit: Visitor) -> Result<()> {
+        self.scan(keys, visit)
+    }
     /// Writes all of the batch or none. A crash may lose the batches after the last synced one,
     /// but never an earlier one while keeping a later.
     fn write(&self, batch: Batch, durability: Durability) -> Result<()>;

@@ -146,16 +146,8 @@ impl Reading<'_> {
         }
         options
     }
-}
 
-impl Reader for Reading<'_> {
-    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let value = self.db.get_cf_opt(family(self.db, key), key, &self.options());
-        value.map_err(|error| self.rocks.note(error))
-    }
-
-    fn scan(&self, keys: Keys, visit: Visitor) -> Result<()> {
-        let mut options = self.options();
+    fn scan_with(&self, mut options: ReadOptions, keys: Keys, visit: Visitor) -> Result<()> {
         options.fill_cache(false);
         options.set_iterate_upper_bound(keys.end);
         let mut cursor = self.db.raw_iterator_cf_opt(family(self.db, &keys.start), options);
@@ -172,6 +164,17 @@ impl Reader for Reading<'_> {
     }
 }
 
+impl Reader for Reading<'_> {
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let value = self.db.get_cf_opt(family(self.db, key), key, &self.options());
+        value.map_err(|error| self.rocks.note(error))
+    }
+
+    fn scan(&self, keys: Keys, visit: Visitor) -> Result<()> {
+        self.scan_with(self.options(), keys, visit)
+    }
+}
+
 impl Reader for Rocks {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         Reading { rocks: self, db: &*self.db()?, snapshot: None }.get(key)
@@ -183,6 +186,12 @@ impl Reader for Rocks {
 }
 
 impl Disk for Rocks {
+    fn scan_unchecked(&self, keys: Keys, visit: Visitor) -> Result<()> {
+        let mut options = ReadOptions::default();
+        options.set_verify_checksums(false);
+        Reading { rocks: self, db: &*self.db()?, snapshot: None }.scan_with(options, keys, visit)
+    }
+
     fn write(&self, batch: Batch, durability: Durability) -> Result<()> {
         let db = self.db()?;
         let mut edits = WriteBatch::default();

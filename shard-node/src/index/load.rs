@@ -22,10 +22,12 @@ pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<BTreeMap<Generation
 
     let mut indexes: BTreeMap<Generation, Index> = BTreeMap::new();
     let (mut bytes, mut fits) = (0, true);
-    data.scan(stored::SEGMENTS, b"", |key, value| {
+    // A segment has its own checksum. Its row numbers have none, and are checked against the rows.
+    data.scan_unchecked(stored::SEGMENTS, |key, value| {
         let generation = stored::generation_of(key)?;
         let index = indexes.entry(generation).or_default();
         let (numbers, segment) = decode_segment(value)?;
+        check_order(index, &numbers)?;
         let mut rows = Vec::with_capacity(numbers.len());
         for number in numbers {
             rows.push(live.remove(&(generation, number)).unwrap_or_else(|| {
@@ -46,7 +48,9 @@ pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<BTreeMap<Generation
     for ((generation, _), row) in live {
         let template = catalogue::template(data, generation, row.print)?;
         let template = template.ok_or_else(|| Error::damaged("a template is missing"))?;
-        indexes.entry(generation).or_default().push(row, template.entry);
+        let index = indexes.entry(generation).or_default();
+        check_order(index, &[row.number])?;
+        index.push(row, template.entry);
     }
     Ok(Some(indexes.into_iter().map(|(generation, index)| (generation, Arc::new(index))).collect()))
 }
@@ -58,4 +62,14 @@ fn decode_segment(value: &[u8]) -> Result<(Vec<u64>, Segment)> {
         return Err(Error::damaged("a segment does not match its rows"));
     }
     Ok((rows, segment))
+}
+
+/// Row numbers rise through the segments and on through the tail. A damaged one breaks that order, or
+/// leaves its row to a tail that begins too early.
+fn check_order(index: &Index, next: &[u64]) -> Result<()> {
+    let last = index.parts.last().and_then(|part| part.rows.last()).map(|row| &row.number);
+    if !last.into_iter().chain(next).is_sorted_by(|a, b| a < b) {
+        return Err(Error::damaged("the rows of a segment are out of order"));
+    }
+    Ok(())
 }

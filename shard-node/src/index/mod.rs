@@ -2,6 +2,8 @@
 //!
 //! Which prints share a segment is each replica's own affair, and changes no score.
 
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod buffers;
 mod load;
 pub mod upkeep;
 

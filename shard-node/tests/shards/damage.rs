@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ridgeline_consensus::Error;
+use ridgeline_index::SEAL_PRINTS;
 use ridgeline_proto::peer::{MemberRole, PutPrintRequest, ReplicaState};
 
 use crate::cluster::{Cluster, SHARD, eventually, files_under};
@@ -118,6 +119,38 @@ async fn the_only_replica_is_neither_searched_nor_thrown_away_when_it_is_damaged
     cluster.start(1);
     cluster.found(SHARD).await;
     assert!(cluster.try_search(1, search_for(4, &[SHARD]), 10, false).await.is_err());
+    cluster.close().await;
+}
+
+#[tokio::test]
+async fn a_segment_with_rotten_arrays_or_row_numbers_is_not_loaded() {
+    let mut cluster = Cluster::of(1).await;
+    cluster.put_all(1, (0..SEAL_PRINTS as u64 + 1).map(|id| print(SHARD, id, "ann", 0))).await;
+    cluster.purge(1).await;
+    cluster.stop(1).await;
+    let is_blob = |path: &PathBuf| path.extension().is_some_and(|own| own == "blob");
+    let path = files_under(&cluster.folder(1)).into_iter().find(is_blob).unwrap();
+    let sound = fs::read(&path).unwrap();
+    let rows = sound.windows(9).position(|bytes| bytes == [1, 2, 3, 4, 5, 6, 7, 8, 9]).unwrap();
+    // Numbers past 127 take two bytes. The last of them becomes that of the row in the tail.
+    let last_row = rows + 127 + 2 * (SEAL_PRINTS - 128);
+    for (at, cause) in
+        [(rows + 4, "out of order"), (last_row, "out of order"), (rows + 9999, "checksum")]
+    {
+        let mut rotten = sound.clone();
+        rotten[at] ^= 1;
+        fs::write(&path, rotten).unwrap();
+        cluster.start(1);
+        let is_damaged =
+            async || (cluster.status(1).state() == ReplicaState::Damaged).then_some(());
+        eventually("it is damaged", is_damaged).await;
+        let error = cluster.try_search(1, search_for(4, &[SHARD]), 10, false).await.unwrap_err();
+        assert!(error.message.contains(cause), "{error}");
+        cluster.stop(1).await;
+    }
+    fs::write(&path, sound).unwrap();
+    cluster.start(1);
+    assert_eq!(cluster.count(1).await.0, SEAL_PRINTS as u64 + 1);
     cluster.close().await;
 }
 

@@ -54,7 +54,9 @@ impl<M: StateMachine> Driver<M> {
             }
         }
 
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(queue.len());
+        // Two for each core, so that one works while the other waits for the disk.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = queue.len().min(2 * cores);
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..threads {
             let (queue, site, inbox) =
