@@ -16,10 +16,10 @@ use tonic::Request;
 use crate::node::{GENERATION, Node};
 use crate::planted::Planted;
 
-pub const STAGES: [&str; 4] = ["extraction", "scan", "rescoring", "reranking"];
+pub const STAGES: [&str; 4] = ["extraction", "scan", "screening", "reranking"];
 const TOP: usize = 20;
 /// The measurements that are repeated take every so-manyth latent.
-pub const SAMPLE_STEP: usize = 8;
+pub const SAMPLE_STEP: usize = 4;
 
 pub struct Searcher<'a> {
     pub extractor: &'a Extractor,
@@ -40,7 +40,7 @@ pub enum Manner {
     Default,
     /// The likeliest direction stands in for an examiner's, to within 20 degrees.
     DirectionGiven,
-    /// No estimates, and no first stage in the re-ranker.
+    /// No estimates, and the whole shortlist is compared in full.
     Exact,
 }
 
@@ -111,10 +111,17 @@ impl<'a> Searcher<'a> {
             Shortlist::new(kept, Bounds::default(), scores)
         };
         let estimates = Histogram::decode(&scored.histogram)?;
-        let level = cut(&estimates).rescored(&estimates).0.into();
-        let rescoring = RescoreRequest { handle: scored.handle, level };
+        let shortlist = cut(&estimates);
+        let screened = shortlist.screened(&estimates).filter(|_| manner != Manner::Exact);
+        let rescoring = RescoreRequest {
+            handle: scored.handle,
+            level: shortlist.rescored(&estimates).0.into(),
+            screened_level: screened.map(|level| level.0.into()),
+        };
         let rescored = node.service.rescore(Request::new(rescoring)).await?.into_inner();
-        let shortlist = cut(&Histogram::decode(&rescored.histogram)?);
+        let promises = rescored.promises.as_deref().map(Histogram::decode).transpose()?;
+        let shortlist = cut(&Histogram::decode(&rescored.histogram)?)
+            .with_promises(&promises.unwrap_or_default());
         times.push(Instant::now());
 
         let reranking = RerankRequest {
@@ -122,6 +129,7 @@ impl<'a> Searcher<'a> {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
             thorough_level: if manner == Manner::Exact { 0 } else { shortlist.thorough.0.into() },
+            least_promise: shortlist.least_promise.0.into(),
             top: TOP as u32,
             rerank: true,
             sample: false,

@@ -27,6 +27,9 @@ function cautions(probe, { search, links }) {
   ];
 }
 
+// Past this many, the server may dismiss a print on a cheaper comparison.
+const FEWEST_THOROUGH = 500;
+
 function coverage({ search, links }, entry) {
   if (links)
     return h(
@@ -42,7 +45,7 @@ function coverage({ search, links }, entry) {
     h(".score", distribution(search.result, entry?.index_score)),
     h(
       "p.muted",
-      `Searched ${count(searched, "print")} on ${shards - missing_shards.length} of ${count(shards, "shard")}, and compared ${compared === searched ? "all" : `the best ${number(compared)}`} in detail.`,
+      `Searched ${count(searched, "print")} on ${shards - missing_shards.length} of ${count(shards, "shard")}, and compared ${compared === searched ? "all" : `the best ${number(compared)}`}${compared > FEWEST_THOROUGH ? "" : " in detail"}.`,
     ),
   ];
 }

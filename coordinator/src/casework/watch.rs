@@ -221,8 +221,7 @@ impl Coordinator {
         };
         let mut fanout = Fanout::new(&self.shards, gallery, scoring, false);
         let plan = Plan::for_fingers(&[])?;
-        let shortlist =
-            fanout.shortlist(|scores| plan.cut(scores, Bits(probe.iq), &calibration)).await?;
+        let shortlist = fanout.shortlist(&plan, Bits(probe.iq), &calibration).await?;
         if shortlist.size == 0 {
             return Ok(Vec::new());
         }

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{TryFutureExt, join_all};
-use ridgeline_fingerprint::reduction::{Histogram, Level, Shortlist};
+use ridgeline_fingerprint::reduction::{Histogram, Shortlist};
 use ridgeline_fingerprint::template::Encoded;
+use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_proto::peer::{
     RerankRequest, RescoreRequest, RescoreResponse, ScoreRequest, ScoredPrint,
 };
 use ridgeline_proto::{Code, Error, Result};
 
+use super::plan::Plan;
 use crate::catalog::Gallery;
 use crate::patience::Patience;
 use crate::shards::{Client, Shards, is_replicas_fault, unavailable};
@@ -25,6 +27,8 @@ struct Part {
     /// Before the filters.
     prints: u64,
     scores: Histogram,
+    /// Of the prints that were screened.
+    promises: Histogram,
     estimated: bool,
     reported: Vec<ScoredPrint>,
 }
@@ -46,8 +50,8 @@ pub struct Fanout<'a> {
     request: ScoreRequest,
     allow_partial: bool,
     parts: Vec<Part>,
-    /// From where estimates are replaced by exact scores, once the whole gallery has been seen.
-    rescored: Option<Level>,
+    /// The second round, once the whole gallery has been seen.
+    rescoring: Option<RescoreRequest>,
     /// The shards given up on, each with its last failure.
     missing: BTreeMap<u32, Error>,
 }
@@ -65,7 +69,7 @@ impl<'a> Fanout<'a> {
             request,
             allow_partial,
             parts: Vec::new(),
-            rescored: None,
+            rescoring: None,
             missing: BTreeMap::new(),
         }
     }
@@ -73,36 +77,47 @@ impl<'a> Fanout<'a> {
     /// The index scores of the whole gallery.
     pub async fn score(&mut self) -> Result<Histogram> {
         self.score_shards(self.gallery.shard_numbers().collect()).await?;
-        Ok(self.scores())
+        Ok(self.merged(|part| &part.scores))
     }
 
-    /// The shortlist that `cut` makes of the gallery's scores. It is put first to estimates, which
-    /// shows which prints need exact scores.
-    pub async fn shortlist(&mut self, cut: impl Fn(&Histogram) -> Shortlist) -> Result<Shortlist> {
+    /// The plan is put first to estimates, which shows which prints need exact scores and the screen.
+    pub async fn shortlist(
+        &mut self,
+        plan: &Plan,
+        iq: Bits,
+        calibration: &Calibration,
+    ) -> Result<Shortlist> {
         self.request.estimate = true;
         let estimates = self.score().await?;
-        self.rescored = Some(cut(&estimates).rescored(&estimates));
+        self.rescoring = Some(plan.rescoring(&plan.cut(&estimates, iq, calibration), &estimates));
         self.rescore().await?;
-        Ok(cut(&self.scores()))
+        let shortlist = plan.cut(&self.merged(|part| &part.scores), iq, calibration);
+        Ok(shortlist.with_promises(&self.merged(|part| &part.promises)))
     }
 
-    fn scores(&self) -> Histogram {
-        let mut scores = Histogram::default();
-        self.parts.iter().for_each(|part| scores.merge(&part.scores));
-        scores
+    fn merged(&self, histogram: fn(&Part) -> &Histogram) -> Histogram {
+        Histogram::from_bins(self.parts.iter().flat_map(|part| histogram(part).bins()))
     }
 
     async fn rescore(&mut self) -> Result<()> {
-        let Some(Level(level)) = self.rescored else { return Ok(()) };
+        let Some(request) = self.rescoring else { return Ok(()) };
         for rescorings_left in (0..=RESCORINGS).rev() {
             let parts = self.parts.extract_if(.., |part| part.estimated).collect();
             let rescore = |mut client: Client, handle| async move {
-                client.rescore(RescoreRequest { handle, level: level.into() }).await
+                client.rescore(RescoreRequest { handle, ..request }).await
             };
             let (answers, lost) = self.follow_up(parts, rescore).await?;
-            for (part, RescoreResponse { handle, histogram, reported }) in answers {
+            for (part, RescoreResponse { handle, histogram, reported, promises }) in answers {
                 let scores = decoded(&histogram)?;
-                self.parts.push(Part { handle, scores, reported, estimated: false, ..part });
+                let promises = promises.as_deref().map(decoded).transpose()?.unwrap_or_default();
+                self.parts.push(Part {
+                    handle,
+                    scores,
+                    promises,
+                    reported,
+                    estimated: false,
+                    ..part
+                });
             }
             if lost.is_empty() || rescorings_left == 0 {
                 return self.give_up(lost);
@@ -254,6 +269,7 @@ impl<'a> Fanout<'a> {
             shards: scored,
             prints: answer.scored.iter().map(|scored| scored.prints).sum(),
             scores: decoded(&answer.histogram)?,
+            promises: Histogram::default(),
             estimated: answer.estimated,
             reported: answer.reported,
         };

@@ -147,8 +147,7 @@ impl Coordinator {
             ..ScoreRequest::default()
         };
         let mut fanout = Fanout::new(&self.shards, gallery, scoring, plan.allow_partial);
-        let shortlist =
-            fanout.shortlist(|scores| plan.cut(scores, Bits(probe.iq), calibration)).await?;
+        let shortlist = fanout.shortlist(plan, Bits(probe.iq), calibration).await?;
         let found = fanout.rerank(plan.reranking(&shortlist)).await?;
         let Shortlist { kept, size, truncated, cutoff, .. } = shortlist;
 

@@ -7,7 +7,7 @@ use ridgeline_fingerprint::reduction::{Bounds, Histogram, Rule, Shortlist};
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::finger;
 use ridgeline_proto::Result;
-use ridgeline_proto::peer::{RerankRequest, ScoredIndex};
+use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoredIndex};
 use ridgeline_proto::v1::{Index, Markup, Point, SearchOptions};
 use serde_json::{Value, json};
 
@@ -99,11 +99,22 @@ impl Plan {
         Shortlist::new(self.rule.keeps(scores, iq, calibration.margin(iq)), self.bounds, scores)
     }
 
+    /// `shortlist` was cut from the estimates.
+    pub fn rescoring(&self, shortlist: &Shortlist, estimates: &Histogram) -> RescoreRequest {
+        let screened = shortlist.screened(estimates).filter(|_| self.rerank);
+        RescoreRequest {
+            level: shortlist.rescored(estimates).0.into(),
+            screened_level: screened.map(|level| level.0.into()),
+            ..RescoreRequest::default()
+        }
+    }
+
     pub fn reranking(&self, shortlist: &Shortlist) -> RerankRequest {
         RerankRequest {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
             thorough_level: shortlist.thorough.0.into(),
+            least_promise: shortlist.least_promise.0.into(),
             top: self.top,
             rerank: self.rerank,
             ..RerankRequest::default()
@@ -147,6 +158,8 @@ fn subjects(given: &[String]) -> Result<Vec<String>> {
 
 #[cfg(test)]
 mod tests {
+    use ridgeline_fingerprint::reduction::Level;
+
     use super::*;
 
     #[test]
@@ -155,6 +168,17 @@ mod tests {
         assert_eq!(Plan::for_fingers(&[12, 2]).unwrap().fingers_for(&[3]), [2, 6]);
         assert!(Plan::for_fingers(&[0, 2]).unwrap().fingers_for(&[3]).is_empty());
         assert!(Plan::for_fingers(&[13]).is_err() && Plan::for_fingers(&[258]).is_err());
+    }
+
+    #[test]
+    fn a_long_shortlist_is_screened_only_for_the_re_ranker() {
+        let scores = Histogram::from_bins((0..1000).map(|level| (Level(level), 100)));
+        let shortlist = Shortlist::new(16_000, Bounds::default(), &scores);
+        let plan =
+            |no_rerank| Plan::new(SearchOptions { no_rerank, ..Default::default() }).unwrap();
+        assert_eq!(plan(true).rescoring(&shortlist, &scores).screened_level, None);
+        assert_eq!(plan(false).rescoring(&shortlist, &scores).screened_level, Some(830));
+        assert_eq!(plan(false).reranking(&shortlist.with_promises(&scores)).least_promise, 970);
     }
 
     #[test]

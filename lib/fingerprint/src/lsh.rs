@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::descriptor::{Descriptor, closeness};
 use crate::mcc::{CELL_CENTRES, CELLS, Cylinder, LAYERS};
 use crate::signs::look_up;
-use crate::{IndexEntry, Minutia, Point};
+use crate::{IndexEntry, Minutia, Point, Radians};
 
 pub const FUNCTIONS: usize = 32;
 /// The most cylinders that a gallery print has.
@@ -102,6 +102,16 @@ impl Place {
             y: (aligned.position.y / Self::PIXELS_A_STEP).round() as i8,
             direction: (aligned.direction.0 / TAU * 256.0).round() as i32 as u8,
         }
+    }
+
+    #[inline]
+    pub fn position(self) -> Point {
+        Point::new(self.x.into(), self.y.into()) * Self::PIXELS_A_STEP
+    }
+
+    #[inline]
+    pub fn angle(self) -> Radians {
+        Radians(f32::from(self.direction.cast_signed()) * (TAU / 256.0))
     }
 }
 

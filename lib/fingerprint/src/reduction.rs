@@ -17,8 +17,11 @@ const RANK_CORRECTION: f64 = 2.0;
 /// The best prints by estimate get exact scores: this many, or this many times the shortlist.
 pub const FEWEST_RESCORED: u64 = 2000;
 const RESCORED_A_CANDIDATE: u64 = 3;
-/// The best prints by index score, which the re-ranker compares in full whatever its first stage says.
+/// The best prints by index score, which the re-ranker compares in full whatever its first stages say.
 const FEWEST_THOROUGH: u64 = 500;
+/// The most promising prints pass the screen: this many, or one in this many of the shortlist.
+const FEWEST_PASSED: u64 = 3000;
+const SCREENED_A_PASS: u64 = 8;
 
 /// An index score, rounded down to a step of the histogram.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -225,20 +228,40 @@ pub struct Shortlist {
     /// The upper bound cut what the rule kept.
     pub truncated: bool,
     pub cutoff: Cutoff,
-    /// Below this level a print must pass the re-ranker's first stage.
+    /// Below this level a print must pass the re-ranker's screen and its quick comparison.
     pub thorough: Level,
+    /// The level of promise that passes the screen.
+    pub least_promise: Level,
 }
 
 impl Shortlist {
     pub fn new(kept: u64, bounds: Bounds, scores: &Histogram) -> Self {
         let size = kept.max(bounds.min).min(bounds.max).min(scores.total());
         let thorough = scores.cutoff(bounds.min.max(FEWEST_THOROUGH)).level;
-        Self { kept, size, truncated: kept > bounds.max, cutoff: scores.cutoff(size), thorough }
+        let (truncated, cutoff) = (kept > bounds.max, scores.cutoff(size));
+        Self { kept, size, truncated, cutoff, thorough, least_promise: Level(0) }
     }
 
     /// Of a shortlist that was drawn from `estimates`: the level from which to score exactly.
     pub fn rescored(&self, estimates: &Histogram) -> Level {
         estimates.cutoff(self.size.saturating_mul(RESCORED_A_CANDIDATE).max(FEWEST_RESCORED)).level
+    }
+
+    /// Of a shortlist that was drawn from `estimates`: the level above which to screen, if it is long
+    /// enough to need that. Exact scores move the cut-off a little, so this lies below it.
+    pub fn screened(&self, estimates: &Histogram) -> Option<Level> {
+        // The screen takes longer than it saves unless it stops some thousands.
+        let is_long = self.size > estimates.at_least(self.thorough) + self.passed() * 3 / 2;
+        is_long.then(|| estimates.cutoff(self.size + self.size / 16).level)
+    }
+
+    /// Sets the screen's bar from the promises of the whole gallery.
+    pub fn with_promises(self, promises: &Histogram) -> Self {
+        Self { least_promise: promises.cutoff(self.passed()).level, ..self }
+    }
+
+    fn passed(&self) -> u64 {
+        (self.size / SCREENED_A_PASS).max(FEWEST_PASSED)
     }
 }
 
@@ -285,10 +308,9 @@ mod tests {
         let scores = histogram(&[1.0, 2.0, 2.0, 2.0, 5.0]);
         let widened = Shortlist::new(1, Bounds { min: 3, max: 4 }, &scores);
         let cutoff = Cutoff { level: Level::of(Bits(2.0)), ties: 2 };
-        let thorough = Level(0);
-        assert_eq!(widened, Shortlist { kept: 1, size: 3, truncated: false, cutoff, thorough });
+        assert_eq!(widened, Shortlist { kept: 1, size: 3, truncated: false, cutoff, ..widened });
         let cut = Shortlist::new(5, Bounds { min: 500, max: 3 }, &scores);
-        assert_eq!(cut, Shortlist { kept: 5, size: 3, truncated: true, cutoff, thorough });
+        assert_eq!(cut, Shortlist { kept: 5, truncated: true, ..widened });
     }
 
     #[test]
@@ -300,6 +322,21 @@ mod tests {
         };
         assert_eq!(passing(1, 0), [2000, 500]);
         assert_eq!(passing(90_000, 2000), [60_000, 2000]);
+    }
+
+    #[test]
+    fn only_a_long_shortlist_is_screened_and_a_longer_one_lets_more_pass() {
+        let scores = Histogram::from_bins((0..1000).map(|level| (Level(level), 100)));
+        let screened_and_passed = |kept, min| {
+            let shortlist = Shortlist::new(kept, Bounds { min, max: 80_000 }, &scores);
+            let levels =
+                [shortlist.screened(&scores)?, shortlist.with_promises(&scores).least_promise];
+            Some(levels.map(|level| scores.at_least(level)))
+        };
+        assert_eq!(screened_and_passed(5000, 500), None);
+        assert_eq!(screened_and_passed(16_000, 16_000), None);
+        assert_eq!(screened_and_passed(16_000, 500), Some([17_000, 3000]));
+        assert_eq!(screened_and_passed(90_000, 500), Some([85_000, 10_000]));
     }
 
     proptest! {

@@ -1,8 +1,9 @@
 //! Every index for a fixed list of prints.
 
+use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::{IndexEntry, IndexScores, Votes};
 
-use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter};
+use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter, supports};
 use crate::patches::PatchVectors;
 use crate::{MOST_PRINTS, Query};
 
@@ -85,6 +86,11 @@ impl Segment {
             Some((_, exact)) => exact.score(&self.patches, positions, query.kernel),
             None => vec![f32::NEG_INFINITY; positions.len()],
         }
+    }
+
+    /// The best support under any of the screens, for these different positions.
+    pub fn supports(&self, query: &Query, screens: &[Screen], positions: &[usize]) -> Vec<f32> {
+        supports(&self.minutiae, self.len(), positions, screens, query.kernel)
     }
 
     /// The exact scores of each position.

@@ -4,10 +4,13 @@ use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::descriptor::Descriptor;
 use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_GATES, Place, PlacedCylinder, Voter, keys};
+use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
+use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::{
-    Bits, Hypothesis, IndexChoice, IndexEntry, IndexScores, Point, Pose, Probe, Radians, Votes,
+    Bits, Detail, Hypothesis, IndexChoice, IndexEntry, IndexScores, Minutia, Point, Pose, Probe,
+    Radians, Votes,
 };
 use ridgeline_index::{Kernel, Query, Segment, SegmentError, Tail};
 
@@ -172,6 +175,44 @@ fn an_estimate_is_near_the_score_and_the_same_for_every_kernel_and_position() {
             let query = fused(&probe).with_kernel(kernel);
             assert_eq!(shifted.estimate_patches(&query), estimates[7..], "{}", kernel.name());
         }
+    }
+}
+
+#[test]
+fn every_kernel_gives_chosen_prints_the_support_that_the_reference_does() {
+    let mut generator = Generator::new(107);
+    let (mut entries, mut probe) = (generator.entries(60, 200), generator.probe(0, 30, 0));
+    Generator::describe(&mut entries, &mut probe);
+    for (descriptors, tolerance) in probe.ballot.descriptors.chunks(20).zip([3.2, 0.4]) {
+        let places = descriptors.iter().map(|_| generator.place());
+        let minutiae = places.map(|it| Minutia {
+            position: it.position(),
+            direction: it.angle(),
+            quality: 0.8,
+        });
+        let detail = Detail {
+            minutiae: minutiae.collect(),
+            descriptors: descriptors.into(),
+            ..Detail::default()
+        };
+        probe.readings.push(Reading {
+            detail,
+            mirrored: false,
+            direction: Radians::UP,
+            tolerance: Radians(tolerance),
+        });
+    }
+    let (screens, positions) = (Screen::all_of(&probe), Vec::from_iter((0..60).rev().step_by(3)));
+    let reference = |&position: &usize| {
+        let under = |screen: &Screen| screen.support(&mut screen.echoes(&entries[position]));
+        screens.iter().map(under).fold(0.0, f32::max)
+    };
+    let expected = Vec::from_iter(positions.iter().map(reference));
+    assert!(expected.iter().filter(|&&support| support > 0.0).count() > 10);
+    for kernel in Kernel::available() {
+        let query = fused(&probe).with_kernel(kernel);
+        let supports = Segment::build(&entries).supports(&query, &screens, &positions);
+        assert_eq!(supports, expected, "{}", kernel.name());
     }
 }
 

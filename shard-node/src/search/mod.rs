@@ -52,10 +52,15 @@ impl Searches {
         let _place = self.pool.admit();
         let rescore = self.pool.run(move |cancelled| {
             scores.rescore(request.level, cancelled)?;
-            Ok((scores.histogram(), scores.reported()?, scores))
+            let promises = match request.screened_level {
+                Some(level) => scores.screen(level, cancelled)?,
+                None => None,
+            };
+            let (histogram, reported) = (scores.histogram(), scores.reported()?);
+            Ok((scores, RescoreResponse { handle: 0, histogram, reported, promises }))
         });
-        let (histogram, reported, scores) = rescore.await?;
-        Ok(RescoreResponse { handle: self.handles.keep(scores), histogram, reported })
+        let (scores, response) = rescore.await?;
+        Ok(RescoreResponse { handle: self.handles.keep(scores), ..response })
     }
 
     pub async fn rerank(&self, request: RerankRequest) -> Result<RerankResponse> {

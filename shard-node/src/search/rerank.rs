@@ -53,7 +53,7 @@ pub fn rerank(
         let compared = hits.into_par_iter().map(|hit| {
             cancelled.check()?;
             match &matcher {
-                Some(matcher) => compare(hit, scores, matcher, request.thorough_level),
+                Some(matcher) => compare(hit, scores, matcher, request),
                 None => Ok(Some(Compared::by_index(hit))),
             }
         });
@@ -67,19 +67,28 @@ pub fn rerank(
     Ok(response)
 }
 
-/// A print that fails the first stage stays a candidate, with the score that it got there.
+/// A print that fails a stage stays a candidate: with the quick comparison's score, or with the
+/// lowest if the screen stops it.
 fn compare<'a>(
     hit: Hit<'a>,
     Scores { generation, calibration, .. }: &Scores,
     matcher: &Matcher,
-    thorough_level: u32,
+    request: &RerankRequest,
 ) -> Result<Option<Compared<'a>>> {
+    let compared = |comparison: Comparison| Compared {
+        hit,
+        score: calibration.reranked.bits(comparison.raw),
+        comparison,
+    };
+    let is_staged = hit.level() < request.thorough_level;
+    if is_staged && hit.promise.is_some_and(|level| u32::from(level.0) < request.least_promise) {
+        return Ok(Some(compared(Comparison::default())));
+    }
     Ok(catalogue::template(hit.data, *generation, hit.row.print)?.map(|template| {
         let compare = |effort| matcher.compare(&template.detail, &template.pose, hit.bits, effort);
-        let bar = calibration.least_quick_verdict.filter(|_| hit.level() < thorough_level);
+        let bar = calibration.least_quick_verdict.filter(|_| is_staged);
         let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
-        let comparison = dismissed.unwrap_or_else(|| compare(Effort::FULL));
-        Compared { hit, score: calibration.reranked.bits(comparison.raw), comparison }
+        compared(dismissed.unwrap_or_else(|| compare(Effort::FULL)))
     }))
 }
 

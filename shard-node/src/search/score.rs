@@ -117,7 +117,13 @@ fn estimate(
             patches.iter().zip(&votes).map(|(&patch, &votes)| IndexScores::new(patch, votes));
         let rows = part.rows.iter().zip(scores);
         let bits = rows.map(|(row, scores)| is_wanted(row).then(|| to_bits(scores))).collect();
-        Ok(Some(ScoredPart { data: data.clone(), part: part.clone(), votes, bits }))
+        Ok(Some(ScoredPart {
+            data: data.clone(),
+            part: part.clone(),
+            votes,
+            bits,
+            promises: Vec::new(),
+        }))
     };
     parts.into_par_iter().with_max_len(1).map(score_part).filter_map(Result::transpose).collect()
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use ridgeline_consensus::Data;
+use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::reduction::{Histogram, Level};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, IndexChoice, IndexScores, Probe, Votes};
-use ridgeline_index::Query;
+use ridgeline_index::{Query, Segment};
 use ridgeline_proto::peer::ScoredPrint;
 use ridgeline_proto::{Bytes, Result};
 
@@ -35,6 +36,8 @@ pub struct ScoredPart {
     pub votes: Vec<Votes>,
     /// `None` for a row that is deleted or filtered out.
     pub bits: Vec<Option<Bits>>,
+    /// Of the rows that were screened. It is empty until some are.
+    pub promises: Vec<Option<Level>>,
 }
 
 /// A print that was scored.
@@ -43,6 +46,7 @@ pub struct Hit<'a> {
     pub data: &'a Data,
     pub row: &'a Row,
     pub bits: Bits,
+    pub promise: Option<Level>,
 }
 
 impl Hit<'_> {
@@ -53,34 +57,56 @@ impl Hit<'_> {
 
 impl Scores {
     pub fn hits(&self) -> impl ParallelIterator<Item = Hit<'_>> {
-        self.parts.par_iter().flat_map_iter(|ScoredPart { data, part, bits, .. }| {
-            part.rows
-                .iter()
-                .zip(bits)
-                .filter_map(move |(row, bits)| Some(Hit { data, row, bits: (*bits)? }))
+        self.parts.par_iter().flat_map_iter(|ScoredPart { data, part, bits, promises, .. }| {
+            part.rows.iter().zip(bits).enumerate().filter_map(move |(at, (row, bits))| {
+                Some(Hit {
+                    data,
+                    row,
+                    bits: (*bits)?,
+                    promise: promises.get(at).copied().flatten(),
+                })
+            })
         })
     }
 
     /// Replaces the estimates that reach a level by exact scores.
     pub fn rescore(&mut self, level: u32, cancelled: &Cancelled) -> Result<()> {
         let to_bits = self.calibration.index_bits(&self.probe, self.choice);
-        let reaches = |bits: Bits| u32::from(Level::of(bits).0) >= level;
         self.parts.par_iter_mut().try_for_each(|ScoredPart { part, votes, bits, .. }| {
             cancelled.check()?;
-            let mut first = 0;
-            for segment in part.segments() {
-                let mut positions = Vec::from_iter(0..segment.len());
-                positions.retain(|position| bits[first + position].is_some_and(reaches));
-                for (position, patch) in
-                    positions.iter().zip(segment.score_patches(&self.query, &positions))
-                {
-                    let row = first + position;
+            for (segment, first, positions) in reaching(part, bits, level) {
+                let patches = segment.score_patches(&self.query, &positions);
+                for (row, patch) in positions.iter().map(|position| first + position).zip(patches) {
                     bits[row] = Some(to_bits(IndexScores::new(patch, votes[row])));
                 }
-                first += segment.len();
             }
             Ok(())
         })
+    }
+
+    /// Gives a promise to each print above a level, and their encoded histogram. Without descriptors
+    /// there is no screen.
+    pub fn screen(&mut self, level: u32, cancelled: &Cancelled) -> Result<Option<Bytes>> {
+        let screens = Screen::all_of(&self.probe);
+        if screens.is_empty() {
+            return Ok(None);
+        }
+        self.parts.par_iter_mut().with_max_len(1).try_for_each(|scored| {
+            cancelled.check()?;
+            let ScoredPart { part, bits, promises, .. } = scored;
+            *promises = vec![None; bits.len()];
+            for (segment, first, positions) in reaching(part, bits, level.saturating_add(1)) {
+                let supports = segment.supports(&self.query, &screens, &positions);
+                for (row, support) in
+                    positions.iter().map(|position| first + position).zip(supports)
+                {
+                    promises[row] = bits[row].map(|bits| Level::of(Screen::promise(bits, support)));
+                }
+            }
+            Result::<()>::Ok(())
+        })?;
+        let promises = self.parts.iter().flat_map(|part| &part.promises).flatten();
+        Ok(Some(Histogram::from_bins(promises.map(|&level| (level, 1))).encode().into()))
     }
 
     /// Encoded.
@@ -96,4 +122,20 @@ impl Scores {
         let hits = self.hits().filter(|hit| self.reported.contains(&hit.row.subject));
         hits.filter_map(|hit| Compared::by_index(hit).describe().transpose()).collect()
     }
+}
+
+/// Each segment, its first row, and the positions in it of the prints that reach a level.
+fn reaching<'a>(
+    part: &'a Part,
+    bits: &[Option<Bits>],
+    level: u32,
+) -> Vec<(&'a Segment, usize, Vec<usize>)> {
+    let (reaches, mut end) = (|bits: Bits| u32::from(Level::of(bits).0) >= level, 0);
+    let of_segment = |segment: &'a Segment| {
+        let (first, mut positions) = (end, Vec::from_iter(0..segment.len()));
+        positions.retain(|position| bits[first + position].is_some_and(reaches));
+        end += segment.len();
+        (segment, first, positions)
+    };
+    part.segments().into_iter().map(of_segment).collect()
 }

@@ -213,7 +213,11 @@ impl Cluster {
         if scored.estimated {
             let rescored =
                 Shortlist::new(3 * shortlist, Bounds { min: 0, max: u64::MAX }, &histogram);
-            let request = RescoreRequest { handle, level: rescored.cutoff.level.0.into() };
+            let request = RescoreRequest {
+                handle,
+                level: rescored.cutoff.level.0.into(),
+                screened_level: None,
+            };
             let answer = self.client(node).rescore(request).await?.into_inner();
             (handle, histogram) = (answer.handle, Histogram::decode(&answer.histogram).unwrap());
         }

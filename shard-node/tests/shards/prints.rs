@@ -3,6 +3,7 @@
 use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::calibration::Curve;
+use ridgeline_fingerprint::descriptor::Descriptor;
 use ridgeline_fingerprint::lsh::{Ballot, Gate, Place, PlacedCylinder, Voter};
 use ridgeline_fingerprint::mcc::{CELLS, Cylinder};
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
@@ -35,6 +36,19 @@ pub fn template(seed: u64) -> Template {
     Template { pose, entry, detail: Detail::new(minutiae, Default::default()) }
 }
 
+/// The same with descriptors, and with every minutia in the index.
+pub fn described(seed: u64) -> Template {
+    let (mut template, mut random) = (template(seed), ChaCha8Rng::seed_from_u64(!seed));
+    let Template { entry, detail, .. } = &mut template;
+    let descriptor = |_| Descriptor(std::array::from_fn(|_| random.random_range(-55..=55)));
+    detail.descriptors = detail.minutiae.iter().map(descriptor).collect();
+    entry.signs = detail.descriptors.iter().map(Descriptor::signs).collect();
+    let place =
+        |minutia| PlacedCylinder { place: Place::of(minutia), cylinder: Cylinder::default() };
+    entry.cylinders = detail.minutiae.iter().map(place).collect();
+    template
+}
+
 /// Bytes that no compression hides.
 pub fn source(seed: u64, length: usize) -> Vec<u8> {
     let mut block = vec![0; length.min(99_991)];
@@ -58,7 +72,10 @@ pub fn print(shard: u64, id: u64, subject: &str, finger: u32) -> PutPrintRequest
 
 /// A search of these shards for the template of that seed.
 pub fn search_for(seed: u64, shards: &[u64]) -> ScoreRequest {
-    let Template { pose, entry, detail } = template(seed);
+    search_with(template(seed), shards)
+}
+
+pub fn search_with(Template { pose, entry, detail }: Template, shards: &[u64]) -> ScoreRequest {
     let voter = |placed: &PlacedCylinder| Voter {
         cylinder: placed.cylinder,
         weight: 1,
@@ -69,7 +86,7 @@ pub fn search_for(seed: u64, shards: &[u64]) -> ScoreRequest {
         ballot: Ballot {
             gates: vec![Gate { radius: 20, tolerance: 20 }],
             voters: entry.cylinders.iter().map(voter).collect(),
-            descriptors: Vec::new(),
+            descriptors: detail.descriptors.clone(),
         },
         hypotheses: vec![Hypothesis { pose, handicap: 0.0, patches: entry.patches }],
         readings: vec![Reading {

@@ -1,11 +1,16 @@
 //! What a search finds, and that the layout of the gallery has no say in it.
 
+use ridgeline_fingerprint::Template;
+use ridgeline_fingerprint::reduction::Histogram;
+use ridgeline_fingerprint::template::Encoded;
 use ridgeline_index::SEAL_PRINTS;
 use ridgeline_proto::Code;
-use ridgeline_proto::peer::{PutOutcome, PutPrintRequest, RerankRequest, ScoreRequest};
+use ridgeline_proto::peer::{
+    PutOutcome, PutPrintRequest, RerankRequest, RescoreRequest, ScoreRequest,
+};
 
 use crate::cluster::{Cluster, SHARD};
-use crate::prints::{print, search_for};
+use crate::prints::{described, print, search_for, search_with};
 
 #[tokio::test]
 async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_restart() {
@@ -44,6 +49,48 @@ async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_
             cluster.restart(1).await;
         }
     }
+    cluster.close().await;
+}
+
+#[tokio::test]
+async fn the_screen_passes_a_mate_that_the_index_ranks_low_and_spares_the_best_prints() {
+    let cluster = Cluster::of(1).await;
+    let two = [2 << 32, 2 << 32 | 1];
+    for shard in two {
+        cluster.found(shard).await;
+    }
+    let put = |shard, id: u64| PutPrintRequest {
+        template: described(id).encode().into(),
+        ..print(shard, id, &format!("s{id}"), 0)
+    };
+    let puts = (0..150).flat_map(|id| [put(SHARD, id), put(two[id as usize % 2], id)]);
+    cluster.put_all(1, puts).await;
+    let screen = async |request| {
+        let handle = cluster.client(1).score(request).await.unwrap().get_ref().handle;
+        let request = RescoreRequest { handle, level: 0, screened_level: Some(0) };
+        cluster.client(1).rescore(request).await.unwrap().into_inner()
+    };
+
+    // It has the patches of one print and the minutiae of another.
+    let probe = Template { entry: described(99).entry, ..described(140) };
+    let screened = screen(search_with(probe.clone(), &two)).await;
+    assert_eq!(screen(search_with(probe, &[SHARD])).await.promises, screened.promises);
+    let [scores, promises] =
+        [screened.histogram, screened.promises.unwrap()].map(|it| Histogram::decode(&it).unwrap());
+    let request = RerankRequest {
+        handle: screened.handle,
+        top: 150,
+        rerank: true,
+        thorough_level: scores.best().unwrap().0.into(),
+        least_promise: promises.best().unwrap().0.into(),
+        ..Default::default()
+    };
+    let rows = cluster.client(1).rerank(request).await.unwrap().into_inner().best;
+    assert!(rows.len() > 100 && rows.len() as u64 == promises.total());
+    let compared = rows.iter().filter(|row| !row.pairs.is_empty());
+    assert_eq!(Vec::from_iter(compared.map(|row| row.print.as_ref().unwrap().id)), [99, 140]);
+
+    assert_eq!(screen(search_for(140, &[SHARD])).await.promises, None, "it has no descriptors");
     cluster.close().await;
 }
 

@@ -10,11 +10,13 @@ mod judge;
 mod landmarks;
 mod likeness;
 mod ridges;
+mod screen;
 mod seeds;
 mod warp;
 
 pub use evidence::{Evidence, FEATURES};
 pub use judge::{Judge, Unit};
+pub use screen::{Echo, Screen};
 
 use alignment::Alignment;
 use evidence::Meeting;
@@ -38,7 +40,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    /// The re-ranker's first stage.
+    /// Enough to dismiss most impostors.
     pub const QUICK: Self = Self { described: 48, relaxed: 48, grown: 2, weighed: 1 };
     pub const FULL: Self = Self { described: 300, relaxed: 160, grown: 12, weighed: 3 };
 }
@@ -97,9 +99,7 @@ impl<'a> Matcher<'a> {
             let likeness = Likeness::of(own, &descriptors);
 
             let meeting = Meeting { probe, print, likeness, index };
-            let expected = pose.direction - reading.direction;
-            let allowed =
-                |turn: Radians| turn.distance(expected) <= reading.tolerance.0 + POSE_SLACK;
+            let allowed = |turn| allows(reading, pose.direction, turn);
             for alignment in best_alignments(&meeting, effort, allowed) {
                 let evidence = Evidence::of(&alignment, &meeting);
                 let flip = if reading.mirrored { -1.0 } else { 1.0 };
@@ -116,6 +116,12 @@ impl<'a> Matcher<'a> {
         }
         weighed
     }
+}
+
+/// Whether the examiner's limit lets a reading turn so far, onto a print whose tip points this way.
+#[inline]
+fn allows(reading: &Reading, tip: Radians, turn: Radians) -> bool {
+    turn.distance(tip - reading.direction) <= reading.tolerance.0 + POSE_SLACK
 }
 
 fn best_alignments(

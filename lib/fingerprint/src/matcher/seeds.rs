@@ -8,8 +8,10 @@ use crate::{Point, Radians};
 const DESCRIPTOR_WEIGHT: f32 = 1.5;
 const ROUNDS: usize = 5;
 const KEPT_A_ROUND: f32 = 0.5;
+const LEAST_TURN_COSINE: f32 = 0.88;
 
 /// Two minutiae, and the rigid motion that lays the one on the other.
+#[derive(Clone, Copy)]
 pub(super) struct Anchor {
     pub probe: usize,
     pub print: usize,
@@ -69,20 +71,9 @@ pub(super) fn ranked(
 
 /// Cappelli's relaxation: a pair gains from each pair that is compatible with it.
 fn relax(seeds: &mut [Seed]) {
-    let mut links = Vec::new();
-    for (i, a) in seeds.iter().enumerate() {
-        for (j, b) in seeds[..i].iter().enumerate() {
-            if let Some(weight) = a.anchor.compatibility(&b.anchor) {
-                links.push((i, j, weight));
-            }
-        }
-    }
+    let links = links(&Vec::from_iter(seeds.iter().map(|seed| seed.anchor)));
     for _ in 0..ROUNDS {
-        let mut support = vec![0.0; seeds.len()];
-        for &(i, j, weight) in &links {
-            support[i] += weight * seeds[j].strength;
-            support[j] += weight * seeds[i].strength;
-        }
+        let support = gathered(&links, &Vec::from_iter(seeds.iter().map(|seed| seed.strength)));
         for (seed, support) in seeds.iter_mut().zip(support) {
             seed.strength =
                 KEPT_A_ROUND * seed.strength + (1.0 - KEPT_A_ROUND) * support.sqrt() * 0.5;
@@ -90,14 +81,40 @@ fn relax(seeds: &mut [Seed]) {
     }
 }
 
+/// The numbers of two anchors, and their compatibility.
+type Link = (usize, usize, f32);
+
+pub(super) fn links(anchors: &[Anchor]) -> Vec<Link> {
+    let (mut links, mut turned_alike) = (Vec::new(), vec![0; anchors.len()]);
+    for (i, a) in anchors.iter().enumerate() {
+        // Which these are cannot be predicted, so this does not branch on it.
+        let mut count = 0;
+        for (j, b) in anchors[..i].iter().enumerate() {
+            turned_alike[count] = j;
+            let alike = a.turn.dot(b.turn) >= LEAST_TURN_COSINE;
+            count += usize::from(alike & (a.probe != b.probe) & (a.print != b.print));
+        }
+        for &j in &turned_alike[..count] {
+            links.extend(a.compatibility(&anchors[j]).map(|weight| (i, j, weight)));
+        }
+    }
+    links
+}
+
+/// For each anchor, the sum of the values of those linked to it, each times its compatibility.
+pub(super) fn gathered(links: &[Link], values: &[f32]) -> Vec<f32> {
+    let mut sums = vec![0.0; values.len()];
+    for &(i, j, weight) in links {
+        sums[i] += weight * values[j];
+        sums[j] += weight * values[i];
+    }
+    sums
+}
+
 impl Anchor {
-    /// How well one rigid motion explains both pairs, from 0 to 1.
+    /// How well one rigid motion explains two pairs that are turned alike, from 0 to 1.
     #[inline]
     fn compatibility(&self, other: &Self) -> Option<f32> {
-        let alike = self.turn.dot(other.turn);
-        if alike < 0.88 || self.probe == other.probe || self.print == other.print {
-            return None;
-        }
         let (from, to) = (other.from - self.from, other.to - self.to);
         let (turn, span) = (self.turn + other.turn, from.length());
         let miss = (from.turned(turn * (1.0 / turn.length())) - to).length() / (9.0 + 0.23 * span);

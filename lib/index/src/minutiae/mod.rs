@@ -8,6 +8,7 @@ mod gates;
 mod pairs;
 mod postings;
 mod scan;
+mod screening;
 mod sites;
 mod writer;
 
@@ -16,6 +17,7 @@ pub use gates::{GateLanes, LANES, PlacedGate};
 pub use pairs::Pair;
 pub use postings::PostingLists;
 pub use scan::MinutiaQuery;
+pub use screening::supports;
 pub use sites::{Site, Sites};
 pub use writer::MinutiaIndexWriter;
 
