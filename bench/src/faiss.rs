@@ -24,7 +24,7 @@ pub fn measure(
 ) -> anyhow::Result<()> {
     report.section("FAISS for the top 100 of the same vectors, one thread");
     write_vectors(&scratch.join("prints.i8"), (0..run.prints).map(|print| filler.patches(print)))?;
-    write_vectors(&scratch.join("probes.i8"), filler.strangers.iter().cloned())?;
+    write_vectors(&scratch.join("probes.i8"), run.probes.iter().cloned())?;
     std::fs::write(scratch.join("tops.json"), serde_json::to_vec(&run.tops)?)?;
 
     let output = Command::new(python)

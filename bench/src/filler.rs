@@ -1,71 +1,57 @@
-//! Synthetic templates, remixed from a few extracted rolled prints so that a million take minutes.
+//! Synthetic templates, pieced together from extracted rolled prints so that a million take minutes.
 //!
-//! A filler print has the ridges of one of those, with its minutiae moved along them and put through
-//! the real cylinder code. Its patch vectors have the mean and the covariance of theirs.
+//! A filler print has the ridges and the pose of one of those. Its minutiae and their descriptors
+//! come in pieces from prints of a like pattern, so that it resembles a latent here and there, as a
+//! stranger's finger does.
 
-use anyhow::{Result, ensure};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use ridgeline_fingerprint::descriptor::Descriptor;
 use ridgeline_fingerprint::lsh::{Place, PlacedCylinder};
-use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, Patches, SCALE, dots};
-use ridgeline_fingerprint::{Detail, IndexEntry, Minutia, Point, Radians, Template};
-use ridgeline_synth::Finger;
-use ridgeline_worker::Extractor;
+use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, Patches, dots};
+use ridgeline_fingerprint::{Detail, IndexEntry, Minutia, Point, Template};
 
-use crate::planted::scan;
-use crate::report::Report;
-use crate::textbook::Textbook;
-
-const EXTRACTED: u64 = 160;
-const STRANGERS: usize = 32;
 const INDEXED_MINUTIAE: f64 = 80.0;
 /// As in the extractor.
 const LEAST_INDEXED_QUALITY: f32 = 0.3;
-/// How far a minutia moves along each axis, in pixels.
-const SCATTER: f32 = 24.0;
+/// How many prints of a like pattern each one draws on, itself included.
+const KIN: usize = 8;
+const PIECES: usize = 6;
+/// In pixels along each axis: how far a piece's middle lies from the core, how far the piece is
+/// moved, and how far each minutia moves within it.
+const SPREAD: f32 = 160.0;
+const SHIFT: f32 = 24.0;
+const JITTER: f32 = 3.0;
 const VECTORS_MIXED: usize = 8;
 
 type Vectors = [[f32; DIMENSIONS]; PATCHES];
 
 pub struct Filler {
-    pool: Vec<Template>,
-    /// The share of a pool print's minutiae that a filler print has. It loses the outermost.
+    pool: Vec<Source>,
+    /// The share of the pieces' minutiae that a filler print has. It loses the outermost.
     kept: f64,
+}
+
+struct Source {
+    print: Template,
+    /// Its minutiae in the finger's frame.
+    aligned: Vec<Minutia>,
+    kin: Vec<usize>,
+    /// The mean patch vectors of its kin, and its own less those.
     mean: Vectors,
-    /// Each pool print's patch vectors, less the mean.
-    deviations: Vec<Vectors>,
-    /// The patch vectors of extracted prints that the filler owes nothing to.
-    pub strangers: Vec<Patches>,
+    deviation: Vectors,
 }
 
 impl Filler {
-    pub fn new(extractor: &Extractor, report: &mut Report) -> Result<Self> {
-        let extract = |seed| extractor.template(&scan(Finger::grow(seed).rolled(0)));
-        let mut pool =
-            (0..EXTRACTED).into_par_iter().map(extract).collect::<Result<Vec<_>, _>>()?;
-        pool.retain(|print| print.entry.patches.valid().count_ones() == PATCHES as u32);
-        ensure!(
-            pool.iter().all(|print| !print.entry.signs.is_empty()),
-            "the models have no descriptors"
-        );
-        let strangers = pool.drain(..STRANGERS).map(|print| print.entry.patches).collect();
-
-        let mut deviations = Vec::from_iter(pool.iter().map(|print| widened(&print.entry.patches)));
-        let mut mean = [[0.0; _]; _];
-        deviations.iter().for_each(|own| add_scaled(&mut mean, own, 1.0 / pool.len() as f32));
-        deviations.iter_mut().for_each(|own| add_scaled(own, &mean, -1.0));
-        let minutiae: usize = pool.iter().map(|print| print.entry.cylinders.len()).sum();
-        let kept = (INDEXED_MINUTIAE * pool.len() as f64 / minutiae as f64).min(1.0);
-        let filler = Self { pool, kept, mean, deviations, strangers };
-
-        report.section("The filler, beside the extracted prints that it is made of");
-        let extracted = Vec::from_iter(filler.pool.iter().map(|print| print.entry.clone()));
-        filler.report_statistics("filler", &filler.entries(0..extracted.len()), report);
-        filler.report_statistics("extracted", &extracted, report);
-        Ok(filler)
+    /// Every print must have descriptors and all its patches.
+    pub fn new(prints: &[Template]) -> Self {
+        let minutiae: usize = prints.iter().map(|print| print.entry.cylinders.len()).sum();
+        Self {
+            pool: prints.iter().map(|print| Source::new(print, prints)).collect(),
+            kept: (INDEXED_MINUTIAE * prints.len() as f64 / minutiae as f64).min(1.0),
+        }
     }
 
     pub fn entries(&self, prints: std::ops::Range<usize>) -> Vec<IndexEntry> {
@@ -74,17 +60,16 @@ impl Filler {
 
     pub fn template(&self, print: usize) -> Template {
         let random = &mut ChaCha8Rng::seed_from_u64(2 * print as u64);
-        let Template { pose, detail: base, .. } = &self.pool[print % self.pool.len()];
-        let (mut minutiae, mut descriptors) = (Vec::new(), Vec::new());
-        let mut described = Vec::from_iter(base.minutiae.iter().zip(&base.descriptors));
-        let middle = pose.centre + Point::new(random.random_range(-100.0..100.0), 0.0);
-        described.sort_by_cached_key(|(minutia, _)| (minutia.position - middle).length() as u32);
-        described.truncate((self.kept * described.len() as f64).round() as usize);
-        for (minutia, descriptor) in described {
-            minutiae.push(moved(minutia, base, random));
-            descriptors.push(self.blended(descriptor, random));
-        }
-        let detail = Detail { descriptors, ..Detail::new(minutiae, base.field.clone()) };
+        let base = &self.pool[print % self.pool.len()];
+        let Template { pose, detail: Detail { field, .. }, .. } = &base.print;
+        let mut pieces = self.pieces(&base.kin, random);
+        let middle = within(100.0, random);
+        pieces.sort_by_cached_key(|(minutia, _)| (minutia.position - middle).length() as u32);
+        pieces.truncate((self.kept * pieces.len() as f64).round() as usize);
+
+        let (minutiae, descriptors) =
+            pieces.into_iter().map(|(minutia, own)| (laid_on(&base.print, minutia), own)).unzip();
+        let detail = Detail { descriptors, ..Detail::new(minutiae, field.clone()) };
         let mut entry = IndexEntry::of_patches(self.patches(print));
         for (at, minutia) in detail.minutiae.iter().enumerate() {
             if minutia.quality >= LEAST_INDEXED_QUALITY {
@@ -99,47 +84,64 @@ impl Filler {
     /// All ten are valid.
     pub fn patches(&self, print: usize) -> Patches {
         let random = &mut ChaCha8Rng::seed_from_u64(2 * print as u64 + 1);
-        let mut vectors = self.mean;
-        for deviation in self.deviations.choose_multiple(random, VECTORS_MIXED) {
+        let mut vectors = self.pool[print % self.pool.len()].mean;
+        for source in self.pool.choose_multiple(random, VECTORS_MIXED) {
             let sign = if random.random() { 1.0 } else { -1.0 };
-            add_scaled(&mut vectors, deviation, sign / (VECTORS_MIXED as f32).sqrt());
+            add_scaled(&mut vectors, &source.deviation, sign / (VECTORS_MIXED as f32).sqrt());
         }
         Patches::quantise(vectors.each_ref().map(Some))
     }
 
-    /// Each component comes from this descriptor or from another print's.
-    fn blended(&self, own: &Descriptor, random: &mut ChaCha8Rng) -> Descriptor {
-        let others = &self.pool[random.random_range(0..self.pool.len())].detail.descriptors;
-        let (other, choices) = (others.choose(random).unwrap_or(own), random.random::<u64>());
-        Descriptor(std::array::from_fn(|at| {
-            if choices >> at & 1 == 1 { own.0[at] } else { other.0[at] }
-        }))
-    }
-
-    fn report_statistics(&self, prefix: &str, entries: &[IndexEntry], report: &mut Report) {
-        let mut index = Textbook::default();
-        index.extend(entries);
-        index.report_statistics(prefix, report);
-        let cosine = |a: &Patches, b: &Patches| {
-            f64::from(dots(a, b).iter().sum::<i32>()) / f64::from(SCALE * SCALE * PATCHES as f32)
-        };
-        let pairs =
-            entries.iter().flat_map(|it| self.strangers.iter().map(|own| cosine(own, &it.patches)));
-        let squares: f64 = pairs.map(|cosine| cosine * cosine).sum();
-        let spread = (squares / (entries.len() * STRANGERS) as f64).sqrt();
-        report.figure(&format!("{prefix}_rms_patch_cosine"), spread);
+    /// Divides the finger's frame by the nearest of a few points, and gives each part to one print.
+    fn pieces(&self, kin: &[usize], random: &mut ChaCha8Rng) -> Vec<(Minutia, Descriptor)> {
+        let middles = [(); PIECES].map(|()| within(SPREAD, random));
+        let mut minutiae = Vec::new();
+        for (&middle, &source) in middles.iter().zip(kin.choose_multiple(random, PIECES)) {
+            let (Source { print, aligned, .. }, shift) =
+                (&self.pool[source], within(SHIFT, random));
+            for (minutia, &descriptor) in aligned.iter().zip(&print.detail.descriptors) {
+                let position = minutia.position + shift;
+                let gap = |point: Point| (position - point).dot(position - point);
+                if middles.iter().all(|&other| gap(other) >= gap(middle)) {
+                    let position = position + within(JITTER, random);
+                    minutiae.push((Minutia { position, ..*minutia }, descriptor));
+                }
+            }
+        }
+        minutiae
     }
 }
 
-/// It stays where it was if it would leave the ridges.
-fn moved(minutia: &Minutia, print: &Detail, random: &mut ChaCha8Rng) -> Minutia {
-    let [x, y] = [(); 2].map(|()| random.random_range(-SCATTER..SCATTER));
-    let position = minutia.position + Point::new(x, y);
-    let Some((wave, _)) = print.field.at(position) else { return *minutia };
-    let along = wave.normal().turned(Point::new(0.0, 1.0));
+impl Source {
+    fn new(print: &Template, all: &[Template]) -> Self {
+        let likeness = |&other: &usize| -> i32 {
+            dots(&print.entry.patches, &all[other].entry.patches).iter().sum()
+        };
+        let mut kin = Vec::from_iter(0..all.len());
+        kin.sort_by_cached_key(|other| -likeness(other));
+        kin.truncate(KIN);
+        let (mut mean, mut deviation) = ([[0.0; _]; _], widened(&print.entry.patches));
+        for &other in &kin {
+            add_scaled(&mut mean, &widened(&all[other].entry.patches), 1.0 / KIN as f32);
+        }
+        add_scaled(&mut deviation, &mean, -1.0);
+        let aligned = print.detail.minutiae.iter().map(|it| print.pose.align(it)).collect();
+        Self { print: print.clone(), aligned, kin, mean, deviation }
+    }
+}
 
-    let direction = (along * along.dot(minutia.direction.unit()).signum()).angle();
-    Minutia { position, direction: direction + Radians(random.random_range(-0.1..0.1)), ..*minutia }
+fn within(reach: f32, random: &mut ChaCha8Rng) -> Point {
+    Point::new(random.random_range(-reach..reach), random.random_range(-reach..reach))
+}
+
+/// Takes a minutia from the finger's frame to the print's, and turns it along the ridges there.
+fn laid_on(Template { pose, detail, .. }: &Template, aligned: Minutia) -> Minutia {
+    let (position, own) = (pose.place(aligned.position), aligned.direction + pose.turn());
+    let direction = detail.field.at(position).map_or(own, |(wave, _)| {
+        let along = wave.normal().turned(Point::new(0.0, 1.0));
+        (along * along.dot(own.unit()).signum()).angle()
+    });
+    Minutia { position, direction, ..aligned }
 }
 
 fn widened(patches: &Patches) -> Vectors {

@@ -10,6 +10,7 @@ mod minutia_scan;
 mod node;
 mod patch_scan;
 mod planted;
+mod pool;
 mod report;
 mod restart;
 mod search;
@@ -26,6 +27,7 @@ use ridgeline_worker::{Device, Extractor, Models, Runtime};
 use crate::filler::Filler;
 use crate::node::Node;
 use crate::planted::Planted;
+use crate::pool::Pool;
 use crate::report::Report;
 use crate::search::Searcher;
 
@@ -82,9 +84,11 @@ fn main() -> Result<()> {
     report.figure("threads", rayon::current_num_threads() as f64);
 
     extraction::measure(&models, report)?;
-    let filler = Filler::new(&extractor, report)?;
+    let pool = Pool::extract(&extractor)?;
+    let filler = Filler::new(&pool.prints);
     let searcher = Searcher::new(&extractor, &models, &planted)?;
-    let patch_run = patch_scan::measure(&filler, prints, report);
+    pool.compare(&filler, &searcher, report);
+    let patch_run = patch_scan::measure(&filler, &pool.strangers, prints, report);
     if let Some(python) = &args.python {
         faiss::measure(python, &filler, &patch_run, scratch.path(), report)?;
     }

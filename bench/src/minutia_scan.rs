@@ -32,7 +32,8 @@ pub fn measure(
             Vec::from_iter(votes.map(|votes| votes.mcc))
         })
     };
-    for kernel in Kernel::available() {
+    report.figure("descriptor_ms", time(IndexChoice::Descriptor, Kernel::fastest()).1);
+    for &kernel in &Kernel::available()[1..] {
         for (name, choice) in [("lsh", IndexChoice::Mcc), ("descriptor", IndexChoice::Descriptor)] {
             let (_, ms) = time(choice, kernel);
             report.figure(&format!("{name}_{}_ms", kernel.name()), ms);

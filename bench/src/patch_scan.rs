@@ -20,13 +20,19 @@ const WEIGHTS: PatchWeights = PatchWeights { weights: [1.0 / PATCHES as f32; PAT
 /// Far more than any cache.
 const BANDWIDTH_BYTES: usize = 1 << 30;
 
-/// The one-pose searches of the filler's strangers with the fastest kernel, for FAISS to repeat.
+/// The one-pose searches with the fastest kernel, for FAISS to repeat.
 pub struct PatchRun {
     pub prints: usize,
+    pub probes: Vec<Patches>,
     pub tops: Vec<Vec<usize>>,
 }
 
-pub fn measure(filler: &Filler, prints: usize, report: &mut Report) -> PatchRun {
+pub fn measure(
+    filler: &Filler,
+    probes: &[Patches],
+    prints: usize,
+    report: &mut Report,
+) -> PatchRun {
     report.section("Patch scan for the top 100, all patches valid, one thread");
     let segment = |first: usize| {
         let entry = |print| IndexEntry::of_patches(filler.patches(print));
@@ -34,8 +40,8 @@ pub fn measure(filler: &Filler, prints: usize, report: &mut Report) -> PatchRun 
     };
     let segments: Vec<_> = (0..prints).into_par_iter().step_by(FULL_PRINTS).map(segment).collect();
     let time = |poses: usize, kernel| {
-        let probe = |first| probe(filler.strangers.iter().cycle().skip(first).take(poses));
-        each_on_one_thread(&Vec::from_iter((0..filler.strangers.len()).map(probe)), |probe| {
+        let probe = |first| probe(probes.iter().cycle().skip(first).take(poses));
+        each_on_one_thread(&Vec::from_iter((0..probes.len()).map(probe)), |probe| {
             let query = Query::new(probe, &WEIGHTS, IndexChoice::Patch);
             top(&segments, &query.with_kernel(kernel))
         })
@@ -48,7 +54,7 @@ pub fn measure(filler: &Filler, prints: usize, report: &mut Report) -> PatchRun 
         report.figure(&format!("patch_1_pose_{}_ms", kernel.name()), time(1, kernel).1);
     }
     report.figure("memory_read_gb_per_s", memory_bandwidth());
-    PatchRun { prints, tops }
+    PatchRun { prints, probes: probes.to_vec(), tops }
 }
 
 fn probe<'a>(poses: impl Iterator<Item = &'a Patches>) -> Probe {

@@ -58,6 +58,37 @@ fn report_mates(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
     share("truncated", |outcome| outcome.shortlist.truncated);
 }
 
+/// FAISS flat can be slower on several threads than on one, so both ratios are given.
+fn report_all(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
+    report_times(outcomes, prefix, report);
+    let (ratio, median) = (format!("{prefix}_vs_faiss_flat"), format!("{prefix}_p50_ms"));
+    report.ratio(&ratio, &median, "faiss_flat_all_threads_ms");
+    report.ratio(&format!("{ratio}_on_one_thread"), &median, "faiss_flat_ms");
+    report_stages(outcomes, prefix, report);
+    report_mates(outcomes, prefix, report);
+}
+
+/// The exact path is slow, so it searches only for the mates that it could place better.
+async fn measure_loss(
+    node: &Node,
+    searcher: &Searcher<'_>,
+    outcomes: &[Outcome],
+    report: &mut Report,
+) -> Result<()> {
+    report.section("The exact path, where the mate was not first");
+    let (latents, missed): (Vec<_>, Vec<_>) =
+        searcher.latents.iter().zip(outcomes).filter(|(_, it)| it.mate_rank != Some(1)).unzip();
+    let exact = each(node, searcher, &latents, Manner::Exact).await?;
+    let first = exact.iter().filter(|it| it.mate_rank == Some(1));
+    let shown =
+        exact.iter().zip(missed).filter(|(a, b)| a.mate_rank.is_some() && b.mate_rank.is_none());
+    report.figure("exact_searches", exact.len() as f64);
+    report.figure("exact_more_mates_first", first.count() as f64);
+    report.figure("exact_more_mates_shown", shown.count() as f64);
+    report.figure("exact_total_s", exact.iter().map(Outcome::ms).sum::<f64>() / 1e3);
+    Ok(())
+}
+
 pub async fn compare_layouts(
     nodes: [&Node; 2],
     searcher: &Searcher<'_>,
@@ -83,7 +114,7 @@ pub async fn measure_sample(
     report.section("A sample of the latents");
     let outcomes = each(node, searcher, &searcher.sample(), Manner::Default).await?;
     report_times(&outcomes, &format!("{prefix}sample"), report);
-    report_mates(&outcomes, &format!("{prefix}sample"), report);
+    report_stages(&outcomes, &format!("{prefix}sample"), report);
     Ok(())
 }
 
@@ -91,11 +122,11 @@ pub async fn measure(node: &Node, searcher: &Searcher<'_>, report: &mut Report) 
     report.section("Every latent, one at a time");
     let (all, sample) = (Vec::from_iter(&searcher.latents), searcher.sample());
     let mut outcomes = each(node, searcher, &all, Manner::Default).await?;
-    report_times(&outcomes, "search", report);
-    report.ratio("search_vs_faiss_flat", "search_p50_ms", "faiss_flat_all_threads_ms");
-    report_stages(&outcomes, "search", report);
-    report_mates(&outcomes, "search", report);
+    report_all(&outcomes, "search", report);
     let of_sample = Vec::from_iter(outcomes.iter().step_by(SAMPLE_STEP).cloned());
+    measure_loss(node, searcher, &outcomes, report).await?;
+
+    report.section("By thirds of IQ");
     outcomes.sort_by(|a, b| a.iq.0.total_cmp(&b.iq.0));
     for (band, outcomes) in BANDS.iter().zip(outcomes.chunks(all.len().div_ceil(BANDS.len()))) {
         report.figure(&format!("{band}_iq_bits"), over(outcomes, 50, |it| it.iq.0.into()));
@@ -103,21 +134,12 @@ pub async fn measure(node: &Node, searcher: &Searcher<'_>, report: &mut Report) 
         report_stages(outcomes, &format!("{band}_iq"), report);
     }
 
+    report.section("Every latent, with its direction given");
+    let directed = each(node, searcher, &all, Manner::DirectionGiven).await?;
+    report_all(&directed, "direction_given", report);
+
     report.section("A sample of the latents");
     report_times(&of_sample, "sample", report);
-    report_mates(&of_sample, "sample", report);
-    let directed = each(node, searcher, &sample, Manner::DirectionGiven).await?;
-    report_times(&directed, "direction_given", report);
-    report.ratio(
-        "direction_given_vs_faiss_flat",
-        "direction_given_p50_ms",
-        "faiss_flat_all_threads_ms",
-    );
-    report_stages(&directed, "direction_given", report);
-    let exact = each(node, searcher, &sample, Manner::Exact).await?;
-    report.figure("exact_sample_p50_ms", over(&exact, 50, Outcome::ms));
-    report_mates(&exact, "exact_sample", report);
-
     let (start, runtime) = (Instant::now(), &Handle::current());
     let clients = sample.chunks(sample.len().div_ceil(2 * rayon::current_num_threads()));
     std::thread::scope(|threads| {
