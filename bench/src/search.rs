@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::reduction::{Bounds, Histogram, Level, Rule, Shortlist};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Bits, Calibration, Probe};
+use ridgeline_fingerprint::{Bits, Calibration, Point, Probe, Radians, Template};
 use ridgeline_proto::Bytes;
 use ridgeline_proto::peer::shards_server::Shards;
 use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoreRequest, ScoredPrint};
@@ -33,12 +34,14 @@ pub struct Latent<'a> {
     impression: &'a Impression,
     /// With no markup.
     pub probe: Probe,
+    /// Where its fingertip points.
+    direction: Radians,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Manner {
     Default,
-    /// The likeliest direction stands in for an examiner's, to within 20 degrees.
+    /// To within 20 degrees.
     DirectionGiven,
     /// No estimates, and the whole shortlist is compared in full.
     Exact,
@@ -64,7 +67,10 @@ impl<'a> Searcher<'a> {
     pub fn new(extractor: &'a Extractor, models: &'a Models, planted: &'a Planted) -> Result<Self> {
         let latent = |(finger, impression): &'a (String, Impression)| {
             let probe = extractor.probe(impression, &Markup::default()).context(finger.clone())?;
-            Ok(Latent { finger, impression, probe })
+            let mates =
+                planted.prints.iter().filter(|(own, _)| own == finger).map(|(_, mate)| mate);
+            let direction = direction_by(mates, &probe, models.calibration());
+            Ok(Latent { finger, impression, probe, direction })
         };
         Ok(Self {
             extractor,
@@ -87,7 +93,7 @@ impl<'a> Searcher<'a> {
         let mut times = vec![Instant::now()];
         let mut markup = Markup::default();
         if manner == Manner::DirectionGiven {
-            markup.direction = latent.probe.hypotheses[0].pose.direction;
+            markup.direction = latent.direction;
             markup.tolerance.0 = 20_f32.to_radians();
         }
         let probe = self.extractor.probe(latent.impression, &markup)?;
@@ -152,4 +158,23 @@ impl<'a> Searcher<'a> {
             candidates,
         })
     }
+}
+
+/// Stands in for an examiner: the best mate's direction, turned as their paired minutiae are. Without
+/// such pairs it is the probe's likeliest.
+fn direction_by<'a>(
+    mates: impl Iterator<Item = &'a Template>,
+    probe: &Probe,
+    calibration: &Calibration,
+) -> Radians {
+    let matcher = Matcher::new(probe, &calibration.judge);
+    let compared =
+        mates.map(|it| (matcher.compare(&it.detail, &it.pose, Bits(0.0), Effort::FULL), it.pose));
+    let best =
+        compared.filter(|(it, _)| it.pairs.len() > 1).max_by(|a, b| a.0.raw.total_cmp(&b.0.raw));
+    best.map_or(probe.hypotheses[0].pose.direction, |(comparison, pose)| {
+        let (from, to) = comparison.pairs[0];
+        let turns = comparison.pairs.iter().map(|&(a, b)| (b - to).unturned(a - from));
+        pose.direction - turns.fold(Point::default(), |sum, turn| sum + turn).angle()
+    })
 }
