@@ -15,7 +15,7 @@ use ridgeline_fingerprint::signs::Tables;
 use super::Kernel;
 use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
 use crate::patches::{
-    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
+    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector, Visit,
 };
 use crate::signs::Signs;
 
@@ -74,10 +74,6 @@ fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; T
 
 #[target_feature(enable = "avx2")]
 fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
-    let unpack = |signs: &Signs| {
-        prefetch_next_block(signs);
-        unpack(signs)
-    };
     let add = |nibbles: &Nibbles, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
         // SAFETY: each pair of types has the same size, and any bits are valid in both.
         let (sums, weights, mut added) = unsafe {
@@ -94,7 +90,20 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
         // SAFETY: as above.
         *totals = unsafe { transmute::<[__m256i; 4], Lanes>(added) };
     };
-    patches::estimate(blocks, query, unpack, add)
+    patches::estimate(
+        blocks,
+        query,
+        1,
+        |Visit { signs, later, weights, owners, tables }, totals| {
+            for half in 0..2 {
+                later[half].0.iter().for_each(|line| prefetch(line));
+                let nibbles = unpack(&signs[half]);
+                for (&owner, tables) in owners.iter().zip(tables) {
+                    add(&nibbles, &tables[half].fours, weights, &mut totals[owner]);
+                }
+            }
+        },
+    )
 }
 
 #[target_feature(enable = "avx2")]
@@ -146,13 +155,10 @@ fn bytes(sums: [__m256i; 2]) -> [i8; BLOCK_PRINTS] {
     unsafe { transmute(sums) }
 }
 
-/// A prefetch past the last block is harmless.
 #[inline]
 #[target_feature(enable = "sse")]
-pub(super) fn prefetch_next_block(signs: &Signs) {
-    for row in &signs.0 {
-        _mm_prefetch::<_MM_HINT_T1>(row.as_ptr().cast::<i8>().wrapping_add(size_of::<SignBlock>()));
-    }
+pub(super) fn prefetch(line: &[u8; BLOCK_PRINTS]) {
+    _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
 }
 
 #[inline]

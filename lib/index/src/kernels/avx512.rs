@@ -1,4 +1,4 @@
-//! AVX-512 with VNNI. `vpdpbusd` multiplies unsigned bytes by signed ones, so 128 is added to the
+//! AVX-512 with VBMI and VNNI. `vpdpbusd` multiplies unsigned bytes by signed ones, so 128 is added to the
 //! tile's components, and 128 times the sum of the vector's is taken off the result.
 
 #![allow(unsafe_code, reason = "calls into AVX-512 code, and vector loads and stores")]
@@ -12,21 +12,25 @@ use ridgeline_fingerprint::signs::Tables;
 use super::{Kernel, avx2};
 use crate::minutiae::{self, Pair, Stretch};
 use crate::patches::{
-    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
+    self, BLOCK_PRINTS, HalfTables, Lanes, QUAD, SIXES, SignBlock, SignQuery, TILE_LANES, Tile,
+    Vector, Visit,
 };
 use crate::signs::Signs;
 
 /// Vectors that share each load: enough independent sums to hide the instruction's latency.
 const GROUP: usize = 8;
+/// Blocks that share each load of the large tables from a slower cache.
+const BLOCKS: usize = 8;
 
 /// Casting votes has no use for wider lanes, and stays as in AVX2.
 pub fn kernel() -> Option<Kernel> {
     let supported = is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vbmi")
         && is_x86_feature_detected!("avx512vnni");
     supported.then_some(Kernel {
         name: "avx512",
-        // SAFETY: this value is given out only on a CPU with all three features.
+        // SAFETY: this value is given out only on a CPU with all four features.
         dots: |tile, vectors, out| unsafe { dots(tile, vectors, out) },
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
@@ -72,29 +76,71 @@ fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; T
     sums.map(|sum| unsafe { transmute::<__m512i, [i32; TILE_LANES]>(sum) })
 }
 
-#[target_feature(enable = "avx512f,avx512bw")]
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi")]
 fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
-    let unpack = |signs: &Signs| {
-        avx2::prefetch_next_block(signs);
-        unpack(signs)
+    let sum = |sixes: &Sixes, tables: &HalfTables| {
+        let mut sums = _mm512_setzero_si512();
+        for (&signs, &table) in sixes.iter().zip(&tables.sixes) {
+            // SAFETY: both types are 64 bytes in which any bits are valid.
+            let table = unsafe { transmute::<[i8; 64], __m512i>(table) };
+            sums = _mm512_add_epi8(sums, _mm512_permutexvar_epi8(signs, table));
+        }
+        sums
     };
-    let add = |nibbles: &Nibbles, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
+    let add = |sixes: &[Sixes; 2],
+               tables: &[HalfTables; 2],
+               weights: &Lanes,
+               totals: &mut Lanes| {
+        let sums = [sum(&sixes[0], &tables[0]), sum(&sixes[1], &tables[1])];
         // SAFETY: each pair of types has the same size, and any bits are valid in both.
-        let (sums, weights, mut added) = unsafe {
+        let ([low, high], weights, mut added) = unsafe {
             (
-                transmute::<__m512i, [__m256i; 2]>(look_up(nibbles, tables)),
+                transmute::<[__m512i; 2], [[__m256i; 2]; 2]>(sums),
                 transmute::<Lanes, [__m512i; 2]>(*weights),
                 transmute::<Lanes, [__m512i; 2]>(*totals),
             )
         };
         for part in 0..2 {
-            let weighted = _mm512_mullo_epi16(_mm512_cvtepi8_epi16(sums[part]), weights[part]);
-            added[part] = _mm512_add_epi16(added[part], weighted);
+            let sums =
+                _mm512_add_epi16(_mm512_cvtepi8_epi16(low[part]), _mm512_cvtepi8_epi16(high[part]));
+            added[part] = _mm512_add_epi16(added[part], _mm512_mullo_epi16(sums, weights[part]));
         }
         // SAFETY: as above.
         *totals = unsafe { transmute::<[__m512i; 2], Lanes>(added) };
     };
-    patches::estimate(blocks, query, unpack, add)
+    patches::estimate(
+        blocks,
+        query,
+        BLOCKS,
+        |Visit { signs, later, weights, owners, tables }, totals| {
+            // A line for each owner, as a burst of them would hold up the arithmetic.
+            let prefetch = |line: usize| avx2::prefetch(&later[line / 8 % 2].0[line % 8]);
+            let sixes = [sixes(&signs[0]), sixes(&signs[1])];
+            for (line, (&owner, tables)) in owners.iter().zip(tables).enumerate() {
+                prefetch(line);
+                add(&sixes, tables, weights, &mut totals[owner]);
+            }
+            (owners.len()..16).for_each(prefetch);
+        },
+    )
+}
+
+/// For each of [`HalfTables::sixes`], its signs in the low bits of a byte. `vpermb` ignores the rest.
+type Sixes = [__m512i; SIXES];
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512bw")]
+fn sixes(signs: &Signs) -> Sixes {
+    // SAFETY: both types are 512 bytes in which any bits are valid.
+    let [a, b, c, d, e, f, g, h] = unsafe { transmute::<Signs, [__m512i; 8]>(*signs) };
+    let tops = |first, second, third| {
+        let low = |bits, below, above| {
+            _mm512_ternarylogic_epi32::<0xca>(_mm512_set1_epi8(bits), below, above)
+        };
+        let four = low(3, _mm512_srli_epi16::<6>(first), _mm512_srli_epi16::<4>(second));
+        low(15, four, _mm512_srli_epi16::<2>(third))
+    };
+    [a, b, c, d, e, f, g, h, tops(a, b, c), tops(d, e, f), tops(g, h, h)]
 }
 
 #[target_feature(enable = "avx512f,avx512bw")]

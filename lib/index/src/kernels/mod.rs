@@ -2,7 +2,7 @@
 //!
 //! | Kernel | Chosen when the CPU has |
 //! |---|---|
-//! | `avx512` | AVX-512 F, BW and VNNI |
+//! | `avx512` | AVX-512 F, BW, VBMI and VNNI |
 //! | `avx2` | AVX2 |
 //! | `portable` | neither |
 

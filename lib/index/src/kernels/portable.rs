@@ -7,7 +7,7 @@ use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
 use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
-use crate::patches::{self, BLOCK_PRINTS, Lanes, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
+use crate::patches::{self, BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector, Visit};
 use crate::signs::Signs;
 
 pub const KERNEL: Kernel = Kernel { name: "portable", dots, estimate, find_alike, cast_votes };
@@ -43,13 +43,16 @@ fn dot(a: &[i16; DIMENSIONS], b: &[i16; DIMENSIONS]) -> i32 {
 }
 
 fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
-    let add = |signs: &Signs, tables: &Tables, weights: &Lanes, totals: &mut Lanes| {
-        for ((total, sum), weight) in totals.0.iter_mut().zip(look_up(signs, tables)).zip(weights.0)
-        {
-            *total += i16::from(sum) * weight;
+    patches::estimate(blocks, query, 1, |Visit { signs, weights, owners, tables, .. }, totals| {
+        for (&owner, tables) in owners.iter().zip(tables) {
+            for (signs, tables) in signs.iter().zip(tables) {
+                let sums = look_up(signs, &tables.fours);
+                for ((total, sum), weight) in totals[owner].0.iter_mut().zip(sums).zip(weights.0) {
+                    *total += i16::from(sum) * weight;
+                }
+            }
         }
-    };
-    patches::estimate(blocks, query, |signs| *signs, add)
+    })
 }
 
 fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {

@@ -1,21 +1,22 @@
 //! Estimates every print's patch score from the signs of its vectors.
 //!
-//! Four signs pick one of sixteen sums of the probe's components, so a byte shuffle does 256
+//! Four or six signs pick a sum of the probe's components, so a byte shuffle does hundreds of
 //! multiplications at once. The sums are integers, so every kernel gives the same estimate.
 
 use std::f32::consts::FRAC_PI_2;
 
 use ridgeline_fingerprint::Hypothesis;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, SCALE};
-use ridgeline_fingerprint::signs::{Tables, tables};
 
+use super::tables::{HalfTables, STEP};
 use super::{BLOCK_PRINTS, SignBlock, Vector};
 use crate::signs::Signs;
 
-/// The stored units in a step of a table: 0.8 of a component's usual size.
-const STEP: f32 = 25.0;
-/// The integer weights add up to about this, so that a total fits 16 bits.
-const WEIGHT_SUM: f32 = 128.0;
+/// The integer weights add up to about this, and to 128 at most, so that a total fits 16 bits.
+const WEIGHT_SUM: f32 = (128 - PATCHES) as f32;
+
+/// The hypotheses whose tables for one patch fit the fastest cache.
+const OWNERS_AT_ONCE: usize = 16;
 
 /// A number for each print of a block.
 #[derive(Clone, Copy)]
@@ -34,8 +35,8 @@ pub struct SignQuery {
 struct Column {
     weight: i16,
     owners: Vec<usize>,
-    /// For each half of the patch, and each owner.
-    tables: [Vec<Tables>; 2],
+    /// For each owner.
+    tables: Vec<[HalfTables; 2]>,
 }
 
 impl SignQuery {
@@ -47,11 +48,10 @@ impl SignQuery {
             let (owners, vectors): (_, Vec<&Vector>) = (hypotheses.iter().enumerate())
                 .filter_map(|(owner, hypothesis)| Some((owner, hypothesis.patches.vector(patch)?)))
                 .unzip();
-            let half = |half: usize| {
-                vectors.iter().map(|vector| tables(&vector.as_chunks().0[half], STEP)).collect()
-            };
+            let halves =
+                |vector: &Vector| [0, 1].map(|half| HalfTables::new(&vector.as_chunks().0[half]));
             let weight = (weights[patch] / total * WEIGHT_SUM).round().max(1.0) as i16;
-            Column { weight, owners, tables: [0, 1].map(half) }
+            Column { weight, owners, tables: vectors.into_iter().map(halves).collect() }
         };
         // Of a unit vector with normal components, the signs times this are right on average.
         let sign = (FRAC_PI_2 / DIMENSIONS as f32).sqrt();
@@ -63,36 +63,56 @@ impl SignQuery {
     }
 }
 
+/// One patch of one block, and some of the hypotheses that have it.
+pub struct Visit<'a> {
+    pub signs: &'a [Signs; 2],
+    /// Those to prefetch.
+    pub later: &'a [Signs; 2],
+    pub weights: &'a Lanes,
+    pub owners: &'a [usize],
+    pub tables: &'a [[HalfTables; 2]],
+}
+
 /// The best hypothesis's estimate for each print, or minus infinity where none shares a patch.
 ///
-/// A kernel gives the two steps that need its own instructions: `unpack` prepares signs, and `add`
-/// adds what they look up, times the weights, to the totals. The rest is compiled anew inside each
-/// kernel.
+/// A kernel gives `add`, which adds what the signs look up, times the weights, to each owner's totals.
+/// The rest is compiled anew inside each kernel. Up to `most_blocks` go through a patch together,
+/// while its tables are in the cache.
 #[inline(always)]
-pub fn estimate<Unpacked>(
+pub fn estimate(
     blocks: &[SignBlock],
     query: &SignQuery,
-    unpack: impl Fn(&Signs) -> Unpacked,
-    add: impl Fn(&Unpacked, &Tables, &Lanes, &mut Lanes),
+    most_blocks: usize,
+    add: impl Fn(Visit, &mut [Lanes]),
 ) -> Vec<[f32; BLOCK_PRINTS]> {
+    // A lone hypothesis has room for all its tables, and memory is quickest when read in order.
+    let at_once = query.hypotheses.len().clamp(1, most_blocks);
     let mut estimates = Vec::with_capacity(blocks.len());
-    let mut totals = vec![Lanes([0; _]); query.hypotheses.len()];
-    let mut weights = [Lanes([0; _]); PATCHES];
-    for block in blocks {
-        totals.fill(Lanes([0; _]));
-        for (patch, (column, weights)) in query.columns.iter().zip(&mut weights).enumerate() {
-            if column.owners.is_empty() {
-                continue;
-            }
-            *weights = weights_where_valid(block.valid, patch, column.weight);
-            for (signs, tables) in block.patches[patch].iter().zip(&column.tables) {
-                let unpacked = unpack(signs);
-                for (&owner, tables) in column.owners.iter().zip(tables) {
-                    add(&unpacked, tables, weights, &mut totals[owner]);
-                }
+    let mut totals = vec![vec![Lanes([0; _]); query.hypotheses.len()]; at_once];
+    let mut weights = vec![[Lanes([0; _]); PATCHES]; at_once];
+    let mut rounds = Vec::new();
+    for (patch, Column { owners, tables, .. }) in query.columns.iter().enumerate() {
+        let chunks = owners.chunks(OWNERS_AT_ONCE).zip(tables.chunks(OWNERS_AT_ONCE));
+        rounds.extend(chunks.map(|(owners, tables)| (patch, owners, tables)));
+    }
+    for first in (0..blocks.len()).step_by(at_once) {
+        let group = &blocks[first..blocks.len().min(first + at_once)];
+        for (block, weights) in group.iter().zip(&mut weights) {
+            for (patch, (weights, column)) in weights.iter_mut().zip(&query.columns).enumerate() {
+                *weights = weights_where_valid(block.valid, patch, column.weight);
             }
         }
-        estimates.push(best_scores(query, &totals, &weights));
+        for &(patch, owners, tables) in &rounds {
+            for (at, block) in group.iter().enumerate() {
+                let (signs, weights) = (&block.patches[patch], &weights[at][patch]);
+                let later = &blocks.get(first + at_once + at).unwrap_or(block).patches[patch];
+                add(Visit { signs, later, weights, owners, tables }, &mut totals[at]);
+            }
+        }
+        for (totals, weights) in totals.iter_mut().zip(&weights).take(group.len()) {
+            estimates.push(best_scores(query, totals, weights));
+            totals.fill(Lanes([0; _]));
+        }
     }
     estimates
 }

@@ -3,11 +3,13 @@
 mod estimate;
 mod exact;
 mod signs;
+mod tables;
 mod tile;
 mod vectors;
 
-pub use estimate::{Lanes, SignQuery, estimate};
+pub use estimate::{Lanes, SignQuery, Visit, estimate};
 pub use exact::PatchQuery;
 pub use signs::{BLOCK_PRINTS, SignBlock};
+pub use tables::{HalfTables, SIXES};
 pub use tile::{LANES as TILE_LANES, QUAD, Tile, Vector};
 pub use vectors::PatchVectors;
