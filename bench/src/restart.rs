@@ -9,17 +9,45 @@ use anyhow::{Result, ensure};
 
 use crate::node::Node;
 use crate::report::Report;
+use crate::timing::percentile;
+
+/// A virtual disk has a cache of its own, so the two take turns and the medians count.
+const ROUNDS: usize = 3;
 
 pub async fn measure(node: Node, report: &mut Report) -> Result<()> {
     report.section("Restart, with nothing of the store in the page cache");
     let (shards, (prints, resident)) = (node.shards.len() as u64, node.size().await?);
     let folder = node.close().await;
-    let entries = fs::read_dir(folder.join("store"))?;
-    let files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let (mut reads, mut restarts) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        let entries = fs::read_dir(folder.join("store"))?;
+        let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        files.sort();
+        forget(&files)?;
+        let start = Instant::now();
+        read(&files, resident as usize)?;
+        reads.push(start.elapsed().as_secs_f64());
 
-    forget(&files)?;
-    let (start, mut unread, mut buffer) = (Instant::now(), resident as usize, vec![0; 4 << 20]);
-    for path in &files {
+        forget(&files)?;
+        let start = Instant::now();
+        let node = Node::open(folder.clone(), shards)?;
+        while !node.service.host().is_ready() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        restarts.push(start.elapsed().as_secs_f64());
+        ensure!(node.size().await?.0 == prints, "the restart lost prints");
+        node.close().await;
+    }
+    report.figure("read_index_s", percentile(&reads, 50));
+    report.figure("restart_s", percentile(&restarts, 50));
+    report.figure("slowest_restart_s", percentile(&restarts, 100));
+    report.ratio("restart_vs_read", "restart_s", "read_index_s");
+    Ok(())
+}
+
+fn read(files: &[PathBuf], mut unread: usize) -> io::Result<()> {
+    let mut buffer = vec![0; 4 << 20];
+    for path in files {
         let mut file = File::open(path)?;
         while unread > 0
             && let length @ 1.. = file.read(&mut buffer)?
@@ -27,18 +55,6 @@ pub async fn measure(node: Node, report: &mut Report) -> Result<()> {
             unread = unread.saturating_sub(length);
         }
     }
-    report.figure("read_index_s", start.elapsed().as_secs_f64());
-
-    forget(&files)?;
-    let start = Instant::now();
-    let node = Node::open(folder, shards)?;
-    while !node.service.host().is_ready() {
-        tokio::time::sleep(Duration::from_millis(5)).await;
-    }
-    report.figure("restart_s", start.elapsed().as_secs_f64());
-    report.ratio("restart_vs_read", "restart_s", "read_index_s");
-    ensure!(node.size().await?.0 == prints, "the restart lost prints");
-    node.close().await;
     Ok(())
 }
 
