@@ -44,7 +44,7 @@ impl Data {
         self.check()
     }
 
-    /// A scan for large values that the caller checks in full. A portable build of RocksDB spends
+    /// A scan for large values that the caller checks itself. A portable build of RocksDB spends
     /// longer on their checksums than on reading them.
     pub fn scan_unchecked(
         &self,

@@ -308,9 +308,12 @@ mod tests {
         let scores = histogram(&[1.0, 2.0, 2.0, 2.0, 5.0]);
         let widened = Shortlist::new(1, Bounds { min: 3, max: 4 }, &scores);
         let cutoff = Cutoff { level: Level::of(Bits(2.0)), ties: 2 };
-        assert_eq!(widened, Shortlist { kept: 1, size: 3, truncated: false, cutoff, ..widened });
+        let (thorough, least_promise) = (Level(0), Level(0));
+        let expected =
+            Shortlist { kept: 1, size: 3, truncated: false, cutoff, thorough, least_promise };
+        assert_eq!(widened, expected);
         let cut = Shortlist::new(5, Bounds { min: 500, max: 3 }, &scores);
-        assert_eq!(cut, Shortlist { kept: 5, truncated: true, ..widened });
+        assert_eq!(cut, Shortlist { kept: 5, truncated: true, ..expected });
     }
 
     #[test]
