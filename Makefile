@@ -23,11 +23,11 @@ test-console: build
 build: setup
 	cargo build $(CARGO_FLAGS) --bin ridgeline
 
-# The container image. docs/operations.md says how to run it.
+# The container image. docs/guides/operations.md says how to run it.
 image: build
 	deploy/build-image
 
-# Writes target/bench.json. docs/performance.md explains the figures.
+# Writes target/bench.json. docs/measurements/performance.md explains the figures.
 PRINTS ?= 100000
 # Where the development prints are at hand, they are planted in place of synthetic ones.
 DEV := $(wildcard ../shared/prints/dev)

@@ -15,7 +15,7 @@ use ridgeline_fingerprint::{Detail, IndexEntry, Minutia, Point, Template};
 
 const INDEXED_MINUTIAE: f64 = 80.0;
 /// As in the extractor.
-const LEAST_INDEXED_QUALITY: f32 = 0.3;
+const MIN_INDEXED_QUALITY: f32 = 0.3;
 /// How many prints of a like pattern each one draws on, itself included.
 const KIN: usize = 8;
 const PIECES: usize = 6;
@@ -72,7 +72,7 @@ impl Filler {
         let detail = Detail { descriptors, ..Detail::new(minutiae, field.clone()) };
         let mut entry = IndexEntry::of_patches(self.patches(print));
         for (at, minutia) in detail.minutiae.iter().enumerate() {
-            if minutia.quality >= LEAST_INDEXED_QUALITY {
+            if minutia.quality >= MIN_INDEXED_QUALITY {
                 let place = Place::of(&pose.align(minutia));
                 entry.cylinders.push(PlacedCylinder { place, cylinder: detail.cylinders[at] });
                 entry.signs.push(detail.descriptors[at].signs());

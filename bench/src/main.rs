@@ -1,6 +1,6 @@
 //! Measures a shard node and the extractor on a gallery of synthetic filler with planted mates.
 //!
-//! `docs/performance.md` gives the method and the meaning of each figure.
+//! `docs/measurements/performance.md` gives the method and the meaning of each figure.
 
 mod enrolment;
 mod extraction;

@@ -41,7 +41,8 @@ pub fn measure(
     }
 
     let (ours, ms) = time(IndexChoice::Mcc, Kernel::fastest());
-    let (theirs, textbook_ms) = each_on_one_thread(&latents, |it| textbook.votes(&it.probe.ballot));
+    let (theirs, textbook_ms) =
+        each_on_one_thread(&latents, |it| textbook.votes(&it.probe.minutia_query));
     ensure!(ours == theirs, "the votes differ from those of the textbook index");
     report.figure("lsh_ms", ms);
     report.figure("textbook_ms", textbook_ms);

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use rayon::prelude::*;
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches};
-use ridgeline_fingerprint::reduction::FEWEST_RESCORED;
+use ridgeline_fingerprint::reduction::MIN_RESCORED;
 use ridgeline_fingerprint::{
     Bits, Hypothesis, IndexChoice, IndexEntry, Point, Pose, Probe, Radians,
 };
@@ -61,18 +61,20 @@ fn probe<'a>(poses: impl Iterator<Item = &'a Patches>) -> Probe {
     let pose = Pose { centre: Point::default(), direction: Radians::UP };
     let hypotheses =
         poses.map(|it| Hypothesis { pose, handicap: 0.0, patches: it.clone() }).collect();
-    Probe { iq: Bits(0.0), hypotheses, ballot: Default::default(), readings: Vec::new() }
+    Probe { iq: Bits(0.0), hypotheses, minutia_query: Default::default(), readings: Vec::new() }
 }
 
 /// The best prints, in no order. As many are scored exactly as in a search with a short list.
 fn top(segments: &[Segment], query: &Query) -> Vec<usize> {
-    let mut promising = Best::new(FEWEST_RESCORED as usize);
+    let mut best_estimates = Best::new(MIN_RESCORED as usize);
     for (number, segment) in segments.iter().enumerate() {
-        promising
+        best_estimates
             .offer(&segment.estimate_patches(query), |position| number * FULL_PRINTS + position);
     }
     let mut positions = vec![Vec::new(); segments.len()];
-    promising.prints().for_each(|print| positions[print / FULL_PRINTS].push(print % FULL_PRINTS));
+    best_estimates
+        .prints()
+        .for_each(|print| positions[print / FULL_PRINTS].push(print % FULL_PRINTS));
 
     let mut best = Best::new(TOP);
     for (number, (segment, positions)) in segments.iter().zip(positions).enumerate() {

@@ -125,9 +125,9 @@ impl<'a> Searcher<'a> {
             screened_level: screened.map(|level| level.0.into()),
         };
         let rescored = node.service.rescore(Request::new(rescoring)).await?.into_inner();
-        let promises = rescored.promises.as_deref().map(Histogram::decode).transpose()?;
+        let screen_scores = rescored.screen_scores.as_deref().map(Histogram::decode).transpose()?;
         let shortlist = cut(&Histogram::decode(&rescored.histogram)?)
-            .with_promises(&promises.unwrap_or_default());
+            .with_screen_scores(&screen_scores.unwrap_or_default());
         times.push(Instant::now());
 
         let reranking = RerankRequest {
@@ -135,7 +135,7 @@ impl<'a> Searcher<'a> {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
             thorough_level: if manner == Manner::Exact { 0 } else { shortlist.thorough.0.into() },
-            least_promise: shortlist.least_promise.0.into(),
+            min_screen_score: shortlist.min_screen_score.0.into(),
             top: TOP as u32,
             rerank: true,
             sample: false,
@@ -167,7 +167,7 @@ fn direction_by<'a>(
     probe: &Probe,
     calibration: &Calibration,
 ) -> Radians {
-    let matcher = Matcher::new(probe, &calibration.judge);
+    let matcher = Matcher::new(probe, &calibration.score_model);
     let compared =
         mates.map(|it| (matcher.compare(&it.detail, &it.pose, Bits(0.0), Effort::FULL), it.pose));
     let best =

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 use ridgeline_fingerprint::IndexEntry;
-use ridgeline_fingerprint::lsh::{Ballot, FUNCTIONS, Place, VOTES, keys};
+use ridgeline_fingerprint::lsh::{FUNCTIONS, MinutiaQuery, Place, VOTES, keys};
 
 use crate::report::Report;
 
@@ -48,20 +48,20 @@ impl Textbook {
         });
     }
 
-    pub fn votes(&self, ballot: &Ballot) -> Vec<u32> {
-        let gates = ballot.gates.len();
+    pub fn votes(&self, minutia_query: &MinutiaQuery) -> Vec<u32> {
+        let gates = minutia_query.gates.len();
         let mut shared = vec![0_u8; self.minutiae()];
         let mut best = vec![0_u8; self.prints() * gates];
         let mut sums = vec![0_u32; self.prints() * gates];
         let mut raised = Vec::new();
         let mut counted = Vec::new();
-        for voter in &ballot.voters {
+        for voter in &minutia_query.voters {
             let lists = (self.tables.iter().zip(keys(&voter.cylinder)))
                 .filter_map(|(table, key)| table.get(&key?));
             for posting in lists.flatten() {
                 let mut admitting = (0..gates).filter(|&gate| {
                     voter.places[gate]
-                        .is_some_and(|at| ballot.gates[gate].admits(at, posting.place))
+                        .is_some_and(|at| minutia_query.gates[gate].admits(at, posting.place))
                 });
                 let Some(first) = admitting.next() else { continue };
                 shared[posting.minutia as usize] += 1;

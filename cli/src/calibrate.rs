@@ -8,7 +8,7 @@ use ridgeline_proto::v1::calibrate_response::Event;
 use ridgeline_proto::v1::{
     CalibrateRequest, CalibrationProbe, CalibrationReport, File, StatusRequest,
 };
-use ridgeline_proto::{Error, MOST_MESSAGE_BYTES};
+use ridgeline_proto::{Error, MAX_MESSAGE_BYTES};
 use ridgeline_synth::{Difficulty, Finger};
 use serde_json::{Value, json};
 
@@ -50,7 +50,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     let prints = status.map_err(Error::from)?.into_inner().prints;
     let mut failures = 0;
     let probes = match &args.probes[..] {
-        _ if args.reset || prints < ridgeline_coordinator::FEWEST_CALIBRATION_PRINTS => Vec::new(),
+        _ if args.reset || prints < ridgeline_coordinator::MIN_CALIBRATION_PRINTS => Vec::new(),
         [] => generate().await?,
         paths => load(paths, &mut failures).await?,
     };
@@ -130,8 +130,8 @@ async fn load(paths: &[PathBuf], failures: &mut usize) -> Result<Vec<Calibration
                 *failures += 1;
             }
         }
-        if bytes > MOST_MESSAGE_BYTES {
-            bail!("the probes exceed {} MiB in all; use fewer", MOST_MESSAGE_BYTES >> 20);
+        if bytes > MAX_MESSAGE_BYTES {
+            bail!("the probes exceed {} MiB in all; use fewer", MAX_MESSAGE_BYTES >> 20);
         }
     }
     Ok(probes)

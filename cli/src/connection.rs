@@ -11,7 +11,7 @@ use ridgeline_proto::link::Link;
 use ridgeline_proto::v1::casework_client;
 use ridgeline_proto::v1::galleries_client::GalleriesClient;
 use ridgeline_proto::v1::operations_client::OperationsClient;
-use ridgeline_proto::{Error, MOST_MESSAGE_BYTES};
+use ridgeline_proto::{Error, MAX_MESSAGE_BYTES};
 use tempfile::TempDir;
 use tonic::codegen::http::HeaderValue;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
@@ -24,8 +24,8 @@ use crate::roles::{Embedded, EmbeddedSettings};
 
 const TOKEN_VARIABLE: &str = "RIDGELINE_TOKEN";
 const SERVER_VARIABLE: &str = "RIDGELINE_SERVER";
-const PATIENCE: Duration = Duration::from_secs(20);
-const PATIENCE_WITH_SPARES: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(20);
+const FAILOVER_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a server that is not ready yields to one that is.
 const UNREADY_HANDICAP: Duration = Duration::from_secs(1);
 
@@ -122,9 +122,9 @@ impl Place {
     /// Begins with whichever server answers first, and keeps the others in reserve.
     async fn dial(&self, servers: &str) -> Result<Link> {
         let urls: Vec<_> = servers.split(',').map(str::trim).collect();
-        let patience = if urls.len() > 1 { PATIENCE_WITH_SPARES } else { PATIENCE };
+        let timeout = if urls.len() > 1 { FAILOVER_TIMEOUT } else { TIMEOUT };
         let endpoints =
-            urls.iter().map(|url| self.endpoint(url, patience)).collect::<Result<Vec<_>>>()?;
+            urls.iter().map(|url| self.endpoint(url, timeout)).collect::<Result<Vec<_>>>()?;
         let authorization = self.authorization()?;
         let mut channels: Vec<_> = endpoints.iter().map(Endpoint::connect_lazy).collect();
         let checks = channels.iter().cloned().enumerate().map(|(index, channel)| {
@@ -137,15 +137,15 @@ impl Place {
                 Ok(index)
             })
         });
-        let first = ridgeline_proto::Context::within(PATIENCE, select_ok(checks)).await;
+        let first = ridgeline_proto::Context::within(TIMEOUT, select_ok(checks)).await;
         let (first, _) =
             first.map_err(|error: Error| anyhow::anyhow!("cannot reach {servers}: {error}"))?;
         Ok(Link::with_spares(channels.remove(first), channels)
             .with_header("authorization", authorization))
     }
 
-    /// A server that is silent for `patience` is given up.
-    fn endpoint(&self, url: &str, patience: Duration) -> Result<Endpoint> {
+    /// A server that is silent for `timeout` is given up.
+    fn endpoint(&self, url: &str, timeout: Duration) -> Result<Endpoint> {
         let wrong = |why: &str| WrongCall(format!("--server {url}: {why}"));
         let not_a_url = || wrong("not a URL such as http://127.0.0.1:7440 or https://host:7440");
         let endpoint = Endpoint::from_shared(url.to_owned()).map_err(|_| not_a_url())?;
@@ -167,14 +167,14 @@ impl Place {
                 let tls = ClientTlsConfig::new()
                     .ca_certificate(Certificate::from_pem(pem))
                     .domain_name(host);
-                endpoint.tls_config(tls.timeout(patience))?
+                endpoint.tls_config(tls.timeout(timeout))?
             }
             _ => bail!(not_a_url()),
         };
         Ok(endpoint
-            .connect_timeout(patience)
+            .connect_timeout(timeout)
             .http2_keep_alive_interval(Duration::from_secs(1))
-            .keep_alive_timeout(patience))
+            .keep_alive_timeout(timeout))
     }
 
     fn authorization(&self) -> Result<HeaderValue> {
@@ -200,15 +200,15 @@ pub fn read_token(file: &Path) -> Result<String> {
 
 impl Connection {
     pub fn galleries(&self) -> Client {
-        Client::new(self.link.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES)
+        Client::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn casework(&self) -> CaseworkClient {
-        CaseworkClient::new(self.link.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES)
+        CaseworkClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn operations(&self) -> OperationsClient<Link> {
-        OperationsClient::new(self.link.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES)
+        OperationsClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     /// Does for a folder what a server does by itself. Never ends.

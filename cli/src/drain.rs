@@ -13,7 +13,7 @@ use crate::progress;
 
 const ASK_EVERY: Duration = Duration::from_millis(500);
 /// How often a coordinator that is behind the others may say that a node is not being drained.
-const MOST_DENIALS: u32 = 20;
+const MAX_DENIALS: u32 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +46,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         let left: u64 = nodes.iter().map(|node| u64::from(node.replicas)).sum();
         if !nodes.iter().all(|node: &NodeStatus| node.draining) {
             denials += 1;
-            ensure!(denials < MOST_DENIALS, "the drain was cancelled");
+            ensure!(denials < MAX_DENIALS, "the drain was cancelled");
         } else if left == 0 {
             break;
         }

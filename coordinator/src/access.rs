@@ -18,7 +18,7 @@ use crate::{Coordinator, names, sessions};
 const TOKEN_PREFIX: &str = "token/";
 /// From a secret's hash to its token's name.
 const SECRET_PREFIX: &str = "secret/";
-const LEAST_SECRET_BYTES: usize = 32;
+const MIN_SECRET_BYTES: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -164,10 +164,9 @@ impl Coordinator {
     /// Makes `secret` an admin token, unless the cluster knows it already, revoked or not.
     /// It is for those who control a coordinator's files, and is no part of the API.
     pub async fn adopt_admin_token(&self, secret: &str) -> Result<()> {
-        if secret.len() < LEAST_SECRET_BYTES || !secret.bytes().all(|byte| byte.is_ascii_graphic())
-        {
+        if secret.len() < MIN_SECRET_BYTES || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             let cause =
-                format!("a token is at least {LEAST_SECRET_BYTES} ASCII characters with no space");
+                format!("a token is at least {MIN_SECRET_BYTES} ASCII characters with no space");
             return Err(Code::Invalid.because(cause));
         }
         let known = |records: &mut Records| records.get::<String>(&secret_key(secret));

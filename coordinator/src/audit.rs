@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::catalog::{Gallery, Generation};
-use crate::patience::Patience;
+use crate::retry::RetryBudget;
 use crate::store::{from_json, to_json};
 use crate::{Caller, Coordinator, blocking};
 
@@ -179,11 +179,11 @@ impl Coordinator {
             written: vec![pair(Some(to_json(entry)))],
             ..Default::default()
         };
-        let mut patience = Patience::default();
+        let mut retries = RetryBudget::default();
         loop {
             match self.audit.commit(&transaction).await {
                 Ok(_) => return Ok(()),
-                Err(error) if error.is_transient() && patience.wait().await => {}
+                Err(error) if error.is_transient() && retries.wait().await => {}
                 Err(error) => {
                     return Err(error
                         .code

@@ -12,15 +12,15 @@ use serde_json::json;
 use crate::audit::{Action, Entry};
 use crate::backup::Restore;
 use crate::blobs::Blob;
-use crate::patience::Patience;
 use crate::placement::{Move, Site, draining, place};
 use crate::reenroll::Job;
+use crate::retry::RetryBudget;
 use crate::store::{Records, Store};
 use crate::{Caller, Coordinator, METADATA_GROUP, blocking, names};
 
 const DEFAULT_SHARDS: u32 = 8;
-const MOST_SHARDS: u32 = 1024;
-const MOST_MODEL_BYTES: usize = 256 << 20;
+const MAX_SHARDS: u32 = 1024;
+const MAX_MODEL_BYTES: usize = 256 << 20;
 const CALIBRATION_FILE: &str = "calibration.json";
 const GALLERY_PREFIX: &str = "gallery/";
 
@@ -206,7 +206,7 @@ impl Coordinator {
         if let Some(gallery) = self.find_gallery(name).await? {
             return Ok(gallery);
         }
-        self.host.has_room(METADATA_GROUP)?;
+        self.host.check_disk_space(METADATA_GROUP)?;
         let (shards, models) = (shards.unwrap_or(DEFAULT_SHARDS), models.unwrap_or(&BUILTIN));
         let placement = self.place_shards(shards).await?;
         let generation = self.keep_models(models).await?;
@@ -248,7 +248,7 @@ impl Coordinator {
 
     /// Waits a little for shard nodes, since a first enrolment may come as the cluster starts.
     pub(crate) async fn place_shards(&self, shards: u32) -> Result<Vec<Vec<u64>>> {
-        let (replicas, mut patience) = (self.settings.replicas, Patience::default());
+        let (replicas, mut retries) = (self.settings.replicas, RetryBudget::default());
         loop {
             let mut records = self.metadata.read().await?;
             let (layouts, draining) = (Gallery::layouts(&mut records)?, draining(&mut records)?);
@@ -267,7 +267,7 @@ impl Coordinator {
             if let Some(placement) = place(shards, replicas, sites) {
                 return Ok(placement);
             }
-            if !patience.wait().await {
+            if !retries.wait().await {
                 return Err(Code::Unavailable.because(format!(
                     "a new gallery needs {replicas} shard nodes; {joined} have joined and {up} are up"
                 )));
@@ -277,8 +277,8 @@ impl Coordinator {
 }
 
 pub fn check_shards(shards: Option<u32>) -> Result<()> {
-    if shards.is_some_and(|shards| !(1..=MOST_SHARDS).contains(&shards)) {
-        return Err(Code::Invalid.because(format!("a gallery has from 1 to {MOST_SHARDS} shards")));
+    if shards.is_some_and(|shards| !(1..=MAX_SHARDS).contains(&shards)) {
+        return Err(Code::Invalid.because(format!("a gallery has from 1 to {MAX_SHARDS} shards")));
     }
     Ok(())
 }
@@ -287,9 +287,9 @@ pub fn read_models(files: BTreeMap<String, Bytes>) -> Result<Option<Models>> {
     if files.is_empty() {
         return Ok(None);
     }
-    if files.values().map(Bytes::len).sum::<usize>() > MOST_MODEL_BYTES {
+    if files.values().map(Bytes::len).sum::<usize>() > MAX_MODEL_BYTES {
         return Err(
-            Code::Invalid.because(format!("the models exceed {} MiB", MOST_MODEL_BYTES >> 20))
+            Code::Invalid.because(format!("the models exceed {} MiB", MAX_MODEL_BYTES >> 20))
         );
     }
     let files = files.into_iter().map(|(name, file)| (name, file.into())).collect();

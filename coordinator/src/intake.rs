@@ -12,9 +12,9 @@ use ridgeline_proto::{Code, Error, Result};
 use crate::blocking;
 use crate::catalog::Generation;
 
-const MOST_NAME_BYTES: usize = 4096;
+const MAX_NAME_BYTES: usize = 4096;
 /// Of each kind: corners of the region, added minutiae, removed ones.
-const MOST_MARKS: usize = 1000;
+const MAX_MARKS: usize = 1000;
 /// Far past any image that is read.
 const FARTHEST_PIXEL: f32 = 1e6;
 
@@ -24,8 +24,8 @@ pub fn invalid(cause: impl Display) -> Error {
 
 pub fn required(file: Option<File>) -> Result<File> {
     let file = file.ok_or_else(|| invalid("the request has no file"))?;
-    if file.name.len() > MOST_NAME_BYTES {
-        return Err(invalid(format!("the file's name is longer than {MOST_NAME_BYTES} bytes")));
+    if file.name.len() > MAX_NAME_BYTES {
+        return Err(invalid(format!("the file's name is longer than {MAX_NAME_BYTES} bytes")));
     }
     Ok(file)
 }
@@ -80,10 +80,10 @@ pub fn checked_markup(markup: Option<v1::Markup>) -> Result<v1::Markup> {
     let points = markup.region.iter().chain(&markup.removed).flat_map(|point| [point.x, point.y]);
     let minutiae =
         markup.added.iter().flat_map(|minutia| [minutia.x, minutia.y, minutia.direction]);
-    let fault = if markup.record.len() > MOST_NAME_BYTES {
+    let fault = if markup.record.len() > MAX_NAME_BYTES {
         "names a record that no file has".into()
-    } else if markup.region.len().max(markup.added.len()).max(markup.removed.len()) > MOST_MARKS {
-        format!("has more than {MOST_MARKS} points of one kind")
+    } else if markup.region.len().max(markup.added.len()).max(markup.removed.len()) > MAX_MARKS {
+        format!("has more than {MAX_MARKS} points of one kind")
     } else if (1..3).contains(&markup.region.len()) {
         "has a region with fewer than 3 corners".into()
     } else if !points

@@ -20,11 +20,11 @@ mod layout;
 mod names;
 pub mod node;
 mod overview;
-mod patience;
 mod placement;
 mod prints;
 mod purge;
 mod reenroll;
+mod retry;
 mod roster;
 mod search;
 mod sessions;
@@ -45,7 +45,7 @@ use tonic::service::Routes;
 
 pub use access::{Caller, new_secret};
 use admission::Admission;
-pub use calibrate::FEWEST_PRINTS as FEWEST_CALIBRATION_PRINTS;
+pub use calibrate::MIN_PRINTS as MIN_CALIBRATION_PRINTS;
 use node::{Directory, Metrics};
 use roster::Roster;
 use shards::Shards;
@@ -132,7 +132,7 @@ impl Coordinator {
     pub async fn start(&self, cluster: Cluster) -> Result<()> {
         for group in [METADATA_GROUP, AUDIT_GROUP, CASEWORK_GROUP] {
             if cluster.founders.contains(&self.directory.own_id()) {
-                self.host.found(group, &cluster.founders).await?;
+                self.host.bootstrap(group, &cluster.founders).await?;
             } else {
                 self.host.join(group).await?;
             }

@@ -6,8 +6,8 @@ use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 
 pub const DEFAULT_GALLERY: &str = "default";
-const MOST_NAME_BYTES: usize = 64;
-const MOST_LINE_BYTES: usize = 256;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_LINE_BYTES: usize = 256;
 
 pub fn gallery_name(name: &str) -> Result<&str> {
     if name.is_empty() { Ok(DEFAULT_GALLERY) } else { plain_name("a gallery", name) }
@@ -16,11 +16,11 @@ pub fn gallery_name(name: &str) -> Result<&str> {
 /// A name that is safe in a key, a path and a URL.
 pub fn plain_name<'a>(of: &str, name: &'a str) -> Result<&'a str> {
     let plain = name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
-    if plain && name.starts_with(char::is_alphanumeric) && name.len() <= MOST_NAME_BYTES {
+    if plain && name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES {
         return Ok(name);
     }
     Err(Code::Invalid.because(format!(
-        "the name of {of} begins with a letter or digit, and has up to {MOST_NAME_BYTES} letters, \
+        "the name of {of} begins with a letter or digit, and has up to {MAX_NAME_BYTES} letters, \
          digits, dots, dashes, underscores and at signs"
     )))
 }
@@ -36,8 +36,8 @@ pub fn line(what: &str, text: &str) -> Result<String> {
     let line: String = text.trim().nfc().collect();
     let fault = match &*line {
         "" => "is empty".into(),
-        _ if line.len() > MOST_LINE_BYTES => {
-            format!("is longer than {MOST_LINE_BYTES} bytes")
+        _ if line.len() > MAX_LINE_BYTES => {
+            format!("is longer than {MAX_LINE_BYTES} bytes")
         }
         _ if line.contains(char::is_control) => "holds a control character".into(),
         _ => return Ok(line),

@@ -181,14 +181,14 @@ impl Coordinator {
         let mut known: BTreeMap<_, _> = prints.into_iter().map(|print| (print.id, print)).collect();
         let enrolled_meanwhile =
             |id| PrintRecord { id, subject: subject.clone(), ..Default::default() };
-        let deleted = self.bury(gallery, &subject, target).await?.into_iter();
+        let deleted = self.write_tombstone(gallery, &subject, target).await?.into_iter();
         Ok(deleted
             .map(|id| public_print(known.remove(&id).unwrap_or_else(|| enrolled_meanwhile(id))))
             .collect())
     }
 
     /// Leaves a tombstone, and gives the ids of the prints that it removed.
-    pub(crate) async fn bury(
+    pub(crate) async fn write_tombstone(
         &self,
         gallery: &Gallery,
         subject: &str,

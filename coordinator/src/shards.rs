@@ -9,11 +9,11 @@ use ridgeline_proto::peer::{
     CountRequest, CountResponse, ListShardRequest, ListShardResponse, LookupRequest,
     LookupResponse, PrintRecord,
 };
-use ridgeline_proto::{Code, Error, MOST_MESSAGE_BYTES, Result, v1};
+use ridgeline_proto::{Code, Error, MAX_MESSAGE_BYTES, Result, v1};
 
 use crate::catalog::Gallery;
 use crate::node::{Directory, id_text};
-use crate::patience::Patience;
+use crate::retry::RetryBudget;
 
 pub type Client = ShardsClient<Link>;
 
@@ -41,7 +41,7 @@ impl Shards {
     where
         F: Future<Output = Result<T>>,
     {
-        let client = |link| Client::new(link).max_decoding_message_size(MOST_MESSAGE_BYTES);
+        let client = |link| Client::new(link).max_decoding_message_size(MAX_MESSAGE_BYTES);
         self.directory.call(node, |link| call(client(link))).await
     }
 
@@ -55,7 +55,7 @@ impl Shards {
     where
         F: Future<Output = Result<T>>,
     {
-        let mut patience = Patience::default();
+        let mut retries = RetryBudget::default();
         loop {
             let mut failures = Vec::new();
             for node in self.replicas(gallery, shard) {
@@ -64,7 +64,7 @@ impl Shards {
                     outcome => return outcome,
                 }
             }
-            if !patience.wait().await {
+            if !retries.wait().await {
                 return Err(unavailable(gallery, &[shard], &failures[0]));
             }
         }

@@ -36,7 +36,7 @@ impl Coordinator {
     pub async fn keep_up(&self) {
         tokio::join!(
             self.keep_tidy(),
-            self.keep_watch(),
+            self.run_reverse_searches(),
             self.keep_purging(),
             self.keep_reenrolling()
         );

@@ -10,12 +10,12 @@ use ridgeline_proto::peer::{
     ExtractRequest, Extracted, InspectRequest, LoadModelsRequest, Node, RenderRequest, Role,
 };
 use ridgeline_proto::v1::InspectedPrint;
-use ridgeline_proto::{Bytes, Code, MOST_MESSAGE_BYTES, Result};
+use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
 use tokio::time::{Instant, sleep};
 
 use crate::catalog::Generation;
 use crate::node::Directory;
-use crate::patience::Patience;
+use crate::retry::RetryBudget;
 use crate::store::Store;
 
 type Client = WorkerClient<Link>;
@@ -100,7 +100,7 @@ impl Workers {
     where
         F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
     {
-        let mut patience = Patience::default();
+        let mut retries = RetryBudget::default();
         loop {
             let mut tried = Vec::new();
             let mut failure = Code::Unavailable.because("none is up");
@@ -118,7 +118,7 @@ impl Workers {
             if failure.code == Code::Overloaded {
                 return Err(failure);
             }
-            if !patience.wait().await {
+            if !retries.wait().await {
                 return Err(Code::Unavailable.because(format!("no worker is available: {failure}")));
             }
         }
@@ -134,7 +134,7 @@ impl Workers {
     where
         F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
     {
-        let mut client = Client::new(link).max_decoding_message_size(MOST_MESSAGE_BYTES);
+        let mut client = Client::new(link).max_decoding_message_size(MAX_MESSAGE_BYTES);
         loop {
             let asked = Instant::now();
             let generation = match (call(client.clone()).await, generation) {

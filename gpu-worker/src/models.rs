@@ -77,7 +77,7 @@ impl Models {
             return Err(ModelError::Missing(name));
         }
         let calibration: Calibration = serde_json::from_slice(json).map_err(unusable)?;
-        if !calibration.is_sound() {
+        if !calibration.is_valid() {
             return Err(unusable("each curve needs two or more rising knots"));
         }
         Ok(Self { files, names, calibration })

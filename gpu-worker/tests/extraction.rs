@@ -36,7 +36,7 @@ fn probe(image: &GrayImage, markup: &Markup) -> Probe {
 }
 
 fn compare(probe: &Probe, print: &Template) -> Comparison {
-    Matcher::new(probe, &MODELS.calibration().judge).compare(
+    Matcher::new(probe, &MODELS.calibration().score_model).compare(
         &print.detail,
         &print.pose,
         Bits(indexed(probe, print)),
@@ -51,10 +51,10 @@ fn reranked(probe: &Probe, print: &Template) -> f32 {
 fn indexed(probe: &Probe, print: &Template) -> f32 {
     let calibration = MODELS.calibration();
     let patch = calibration.patch_weights.score(&probe.hypotheses, &print.entry.patches);
-    let mcc = probe.ballot.votes(&print.entry.cylinders, lsh::keys);
+    let mcc = probe.minutia_query.votes(&print.entry.cylinders, lsh::keys);
     let scores = IndexScores {
         patch,
-        votes: Votes { mcc, descriptor: probe.ballot.descriptor_votes(&print.entry) },
+        votes: Votes { mcc, descriptor: probe.minutia_query.descriptor_votes(&print.entry) },
     };
     calibration.index_bits(probe, IndexChoice::Fused)(scores).0
 }
@@ -161,13 +161,13 @@ fn a_fragment_with_fewer_than_ten_minutiae_is_found_and_passes_the_first_stage()
     );
 
     let calibration = MODELS.calibration();
-    let quick = Matcher::new(&probe, &calibration.judge).compare(
+    let quick = Matcher::new(&probe, &calibration.score_model).compare(
         &MATE.detail,
         &MATE.pose,
         Bits(0.0),
         Effort::QUICK,
     );
-    assert!(quick.raw > calibration.least_quick_verdict.unwrap());
+    assert!(quick.raw > calibration.min_quick_score.unwrap());
 }
 
 #[test]

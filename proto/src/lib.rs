@@ -10,7 +10,7 @@ pub use error::{Code, Error, Result, retry};
 pub use prost::bytes::Bytes;
 
 /// The largest message that carries a file: the limit on a file, and room for the other fields.
-pub const MOST_MESSAGE_BYTES: usize = 528 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 528 << 20;
 
 /// The public API.
 #[allow(clippy::large_enum_variant, reason = "generated code")]

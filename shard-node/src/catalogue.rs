@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::stored::{self, StoredPrint};
 use crate::{Generation, PrintId};
 
-const MOST_LISTED: usize = 1000;
+const MAX_LISTED: usize = 1000;
 
 pub fn check_subject(subject: &str) -> ridgeline_proto::Result<()> {
     if subject.is_empty() || subject.contains('\0') {
@@ -25,13 +25,13 @@ pub fn print(data: &Data, id: PrintId) -> Result<Option<StoredPrint>> {
     data.get(&stored::print_key(id))?
         .map(decode)
         .transpose()
-        .map_err(|error| data.condemn(error.into()))
+        .map_err(|error| data.mark_damaged(error.into()))
 }
 
 pub fn template(data: &Data, generation: Generation, print: PrintId) -> Result<Option<Template>> {
     let template =
         data.get(&stored::template_key(generation, print))?.map(|bytes| Template::decode(&bytes));
-    template.transpose().map_err(|error| data.condemn(Error::damaged(error)))
+    template.transpose().map_err(|error| data.mark_damaged(Error::damaged(error)))
 }
 
 /// A print's record and its encoded template, read again if a write comes between the two.
@@ -54,7 +54,7 @@ pub fn with_template(
 pub fn chunk(data: &Data, print: PrintId, hash: &[u8]) -> Result<Option<Vec<u8>>> {
     match data.get(&stored::chunk_key(print, hash))? {
         Some(chunk) if Sha256::digest(&chunk)[..] != *hash => {
-            Err(data.condemn(Error::damaged("a source does not match its hash")))
+            Err(data.mark_damaged(Error::damaged("a source does not match its hash")))
         }
         chunk => Ok(chunk),
     }
@@ -81,8 +81,8 @@ pub fn prints_of(data: &Data, subject: &str) -> Result<Vec<PrintId>> {
 
 pub fn list(data: &Data, request: &ListShardRequest) -> Result<ListShardResponse> {
     let limit = match request.limit as usize {
-        0 => MOST_LISTED,
-        limit => limit.min(MOST_LISTED),
+        0 => MAX_LISTED,
+        limit => limit.min(MAX_LISTED),
     };
     let prefix =
         request.subject.as_deref().map_or(stored::SUBJECTS.to_vec(), stored::subject_prefix);

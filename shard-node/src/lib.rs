@@ -4,11 +4,11 @@
 //! (`stored`) and its indexes in memory (`index`), which `search` scans. A [`ShardNode`] hosts many
 //! shards and serves them to the coordinators.
 
+mod capacity;
 mod catalogue;
 mod index;
 mod node;
 mod purge;
-mod room;
 mod search;
 mod service;
 mod shard;

@@ -5,14 +5,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ridgeline_consensus::{Host, Memory, NodeId, Result};
-use ridgeline_proto::MOST_MESSAGE_BYTES;
+use ridgeline_proto::MAX_MESSAGE_BYTES;
 use ridgeline_proto::link::Dial;
 use ridgeline_proto::peer::shards_server::ShardsServer;
 
 use crate::index::upkeep;
 use crate::purge::{self, Purges};
 use crate::search::Searches;
-use crate::{Shard, room};
+use crate::{Shard, capacity};
 
 const UPKEEP_PAUSE: Duration = Duration::from_millis(250);
 /// The share of a segment that may be deleted prints before it is rewritten to save scan time.
@@ -39,7 +39,7 @@ impl Default for Settings {
         let consensus = ridgeline_consensus::Settings::default();
         Self {
             reserve_bytes: consensus.reserve_bytes,
-            memory_bytes: room::default_memory_limit(),
+            memory_bytes: capacity::default_memory_limit(),
             scan_threads: 0,
             most_searches: 64,
             purge_interval: Duration::from_secs(7 * 24 * 3600),
@@ -83,7 +83,7 @@ impl ShardNode {
 
     /// To be served to peers only, beside the host's own service: it checks no credential.
     pub fn service(&self) -> ShardsServer<Self> {
-        ShardsServer::new(self.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES)
+        ShardsServer::new(self.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn host(&self) -> &Host<Shard> {

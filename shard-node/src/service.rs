@@ -7,7 +7,7 @@ use ridgeline_proto::peer::*;
 use ridgeline_proto::{Code, Result};
 use tonic::{Request, Response, Status};
 
-use crate::{ShardNode, catalogue, purge, room, write};
+use crate::{ShardNode, capacity, catalogue, purge, write};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -30,7 +30,7 @@ impl Shards for ShardNode {
         if founders.is_empty() {
             self.host().join(shard).await?;
         } else {
-            self.host().found(shard, &founders).await?;
+            self.host().bootstrap(shard, &founders).await?;
         }
         Ok(Response::new(CreateReplicaResponse {}))
     }
@@ -113,7 +113,7 @@ impl Shards for ShardNode {
     }
 
     async fn check_room(&self, request: Request<CheckRoomRequest>) -> Answer<CheckRoomResponse> {
-        room::check(self.host(), request.into_inner().gallery).await?;
+        capacity::check(self.host(), request.into_inner().gallery).await?;
         Ok(Response::new(CheckRoomResponse {}))
     }
 

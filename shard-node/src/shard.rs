@@ -72,7 +72,7 @@ fn too_large(Totals { prints, .. }: Totals, bytes: u64, claim: &Claim) -> Error 
         "the index of a shard of {prints} prints needs about {} MiB of memory, and this node has {} \
          MiB left of its limit of {} MiB; add shard nodes, or restart it with a higher --memory-limit-mib",
         bytes.div_ceil(1 << 20),
-        claim.room() >> 20,
+        claim.available_bytes() >> 20,
         claim.memory().limit() >> 20,
     );
     tracing::error!("{cause}");
@@ -86,7 +86,7 @@ impl StateMachine for Shard {
         let (indexes, claim) = match index::load(data, &mut claim)? {
             Some(indexes) => (indexes, Ok(claim)),
             None => {
-                let bytes = (totals.prints * BYTES_A_PRINT).max(claim.room() + 1);
+                let bytes = (totals.prints * BYTES_A_PRINT).max(claim.available_bytes() + 1);
                 (BTreeMap::new(), Err(too_large(totals, bytes, &claim)))
             }
         };

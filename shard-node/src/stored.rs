@@ -1,4 +1,4 @@
-//! The keys and records of a shard. `docs/storage.md` has the same as a table.
+//! The keys and records of a shard. `docs/internals/storage.md` has the same as a table.
 //!
 //! A change that an older release cannot read needs a new `ridgeline_consensus::FORMAT_VERSION`.
 

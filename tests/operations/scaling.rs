@@ -66,7 +66,7 @@ fn the_replicas_of_a_wiped_node_and_of_a_dead_one_are_rebuilt() {
     let coordinator = cluster.processes("coordinator")[0];
     stop(coordinator, "KILL");
     stop(nodes[1], "KILL");
-    let _impatient = start(coordinator, &["--rebuild-after=4s"]);
+    let _quick_to_rebuild = start(coordinator, &["--rebuild-after=4s"]);
     let _spare = add_shard_node(&cluster, "spare");
     settled(&cluster, &[2, 2, 2]);
 

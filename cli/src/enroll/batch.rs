@@ -17,7 +17,7 @@ use crate::inputs::Input;
 use crate::progress;
 
 /// How often in a row a broken stream is opened again. Enrolling a file twice changes nothing.
-const MOST_RECONNECTIONS: u32 = 3;
+const MAX_RECONNECTIONS: u32 = 3;
 
 /// What is fixed when a gallery is made.
 #[derive(clap::Args, Clone, Default)]
@@ -86,7 +86,7 @@ pub async fn enroll(
             .await;
         match streamed {
             Err(error)
-                if breaks < MOST_RECONNECTIONS
+                if breaks < MAX_RECONNECTIONS
                     && error.downcast_ref().is_some_and(Error::is_transient) =>
             {
                 breaks += 1;

@@ -127,7 +127,7 @@ async fn search(
             if let Err(cause) = &probe.outcome {
                 complain(&input.name(), &probe.record, cause);
             }
-            trials.push(roster.judge(input, probe));
+            trials.push(roster.to_trial(input, probe));
         }
         Ok(())
     })

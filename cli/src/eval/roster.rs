@@ -70,7 +70,7 @@ impl Roster {
         }
     }
 
-    pub fn judge(&self, input: &Input, probe: Searched) -> Trial {
+    pub fn to_trial(&self, input: &Input, probe: Searched) -> Trial {
         let mut truth = Truth {
             probe: input.name(),
             record: probe.record,

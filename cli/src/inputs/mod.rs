@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use ridgeline_formats::manifest::{self, BadRow, Row};
-use ridgeline_formats::{Document, FormatError, MOST_FILE_BYTES, check_file_size};
+use ridgeline_formats::{Document, FormatError, MAX_FILE_BYTES, check_file_size};
 use ridgeline_proto::v1;
 use unicode_normalization::UnicodeNormalization;
 
@@ -92,7 +92,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     check_file_size(size).map_err(|error| error.to_string())?;
     let mut bytes = Vec::with_capacity(size as usize);
     // A pipe has no size until it is read.
-    file.take(MOST_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     check_file_size(bytes.len() as u64).map_err(|error| error.to_string())?;
     Ok(bytes)
 }

@@ -92,9 +92,9 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         failure = host.failed() => return Err(failure.into()),
     }
     api.health.set(false).await;
-    tokio::join!(peer.withdraw(), host.hand_over());
+    tokio::join!(peer.withdraw(), host.transfer_leadership());
     tokio::join!(api.close(), http.close(GRACE));
-    host.hand_over().await;
+    host.transfer_leadership().await;
     listener.close(Duration::from_secs(1)).await;
     host.shut_down().await;
     Ok(Outcome::Done)

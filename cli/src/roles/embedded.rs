@@ -14,7 +14,7 @@ use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::{Cluster, Node, Role};
 use ridgeline_shard_node::ShardNode;
 
-use super::settings::{DEFAULT_MOST_SEARCHES, InferenceSettings};
+use super::settings::{DEFAULT_MAX_SEARCHES, InferenceSettings};
 use super::{gauges, gpu_worker, shard_node};
 
 pub struct EmbeddedSettings {
@@ -29,7 +29,7 @@ impl Default for EmbeddedSettings {
     fn default() -> Self {
         let coordinator = Settings {
             replicas: 1,
-            most_searches: DEFAULT_MOST_SEARCHES,
+            most_searches: DEFAULT_MAX_SEARCHES,
             audit_retention: Duration::MAX,
             reserve_bytes: 256 << 20,
         };

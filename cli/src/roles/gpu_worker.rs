@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use ridgeline_coordinator::node::{Listener, describe, new_id, probes};
-use ridgeline_proto::MOST_MESSAGE_BYTES;
+use ridgeline_proto::MAX_MESSAGE_BYTES;
 use ridgeline_proto::peer::worker_server::WorkerServer;
 use ridgeline_proto::peer::{Node, Role};
 use ridgeline_worker::Runtime;
@@ -65,5 +65,5 @@ pub fn start(id: u64, settings: &InferenceSettings) -> Result<(Node, Arc<WorkerS
 }
 
 pub fn routes(worker: Arc<WorkerService>) -> Routes {
-    Routes::new(WorkerServer::from_arc(worker).max_decoding_message_size(MOST_MESSAGE_BYTES))
+    Routes::new(WorkerServer::from_arc(worker).max_decoding_message_size(MAX_MESSAGE_BYTES))
 }

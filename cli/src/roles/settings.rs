@@ -11,7 +11,7 @@ use ridgeline_worker::Device;
 
 use crate::output::WrongCall;
 
-pub const DEFAULT_MOST_SEARCHES: usize = 64;
+pub const DEFAULT_MAX_SEARCHES: usize = 64;
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct ProcessSettings {
@@ -107,7 +107,7 @@ pub struct ApiSettings {
     #[arg(long, value_name = "FILE", env = "RIDGELINE_ADMIN_TOKEN_FILE")]
     pub admin_token_file: Option<PathBuf>,
     /// How many searches may be in progress before more are refused
-    #[arg(long, value_name = "N", env = "RIDGELINE_MOST_SEARCHES", default_value_t = DEFAULT_MOST_SEARCHES as u16,
+    #[arg(long, value_name = "N", env = "RIDGELINE_MOST_SEARCHES", default_value_t = DEFAULT_MAX_SEARCHES as u16,
           value_parser = clap::value_parser!(u16).range(1..))]
     pub most_searches: u16,
     /// How long audit records are kept, such as 400days

@@ -93,7 +93,7 @@ mod tests {
     use super::*;
     use crate::roles::shard_node;
 
-    const EXAMPLE: &str = include_str!("../../../docs/ridgeline.toml");
+    const EXAMPLE: &str = include_str!("../../../docs/reference/ridgeline.toml");
 
     fn shard_node(flags: &[&str], text: &str) -> Result<shard_node::Args> {
         let words = ["ridgeline", "shard-node"].iter().chain(flags).map(OsString::from);

@@ -55,7 +55,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         failure = host.failed() => return Err(failure.into()),
     }
     peer.withdraw().await;
-    host.hand_over().await;
+    host.transfer_leadership().await;
     listener.close(GRACE).await;
     host.shut_down().await;
     Ok(Outcome::Done)

@@ -1,7 +1,7 @@
 //! Fills new galleries from a backup. Every call is safe to repeat.
 
 use futures::stream::{self, StreamExt, TryStreamExt};
-use ridgeline_consensus::MOST_COMMAND_BYTES;
+use ridgeline_consensus::MAX_COMMAND_BYTES;
 use ridgeline_proto::v1::{
     BackupPrint, BeginRestoreRequest, BeginRestoreResponse, FinishRestoreRequest,
     ImportPrintsRequest, ImportRecordsRequest, Role,
@@ -64,7 +64,7 @@ impl Coordinator {
             return Ok(BeginRestoreResponse { finished });
         };
 
-        self.host.has_room(METADATA_GROUP)?;
+        self.host.check_disk_space(METADATA_GROUP)?;
         let placement = self.place_shards(request.shards).await?;
         let mut generation = self.keep_files(models.generation, &models.files).await?;
         generation.default_calibration()?;
@@ -127,7 +127,7 @@ impl Coordinator {
             let mut bytes = 0;
             let fitting = rest.iter().take_while(|record| {
                 bytes += 2 * record.key.len() + record.value.len();
-                bytes < MOST_COMMAND_BYTES / 2
+                bytes < MAX_COMMAND_BYTES / 2
             });
             let batch;
             (batch, rest) = rest.split_at(fitting.count().max(1));

@@ -5,7 +5,7 @@ use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::reduction::Histogram;
 
 /// A rate is counted only while this many impostors stand behind it.
-const FEWEST_IMPOSTORS: u64 = 20;
+const MIN_IMPOSTORS: u64 = 20;
 const BITS_BETWEEN_KNOTS: f32 = 0.25;
 /// The tail keeps the slope of this many of the last counted bits. Unlike a mean, a slope between
 /// quantiles is not carried away by a few mates that nobody declared.
@@ -17,7 +17,7 @@ pub fn correction(impostors: &Histogram) -> Option<Curve> {
     let total = impostors.total();
     let (mut knots, mut reaching) = (Vec::<(f32, f32)>::new(), total);
     for (level, count) in impostors.bins() {
-        if reaching < FEWEST_IMPOSTORS {
+        if reaching < MIN_IMPOSTORS {
             break;
         }
         let deserved = (total as f32 / reaching as f32).log2();

@@ -29,11 +29,11 @@ use crate::store::{from_json, to_json};
 use crate::{Caller, Coordinator};
 use survey::Survey;
 
-pub const FEWEST_PRINTS: u64 = 100;
-const FEWEST_PROBES: usize = 50;
-const MOST_PROBES: usize = 2000;
+pub const MIN_PRINTS: u64 = 100;
+const MIN_PROBES: usize = 50;
+const MAX_PROBES: usize = 2000;
 /// Enough to count a false match rate of one in 500.
-const FEWEST_PAIRS: u64 = 10_000;
+const MIN_PAIRS: u64 = 10_000;
 /// The scores whose correction is reported.
 const LANDMARK_BITS: [f32; 3] = [7.0, 10.0, 20.0];
 
@@ -69,10 +69,8 @@ impl Coordinator {
             (None, CalibrationReport::default())
         } else {
             let prints = self.shards.prints_in(&gallery).await?;
-            if request.probes.len() > MOST_PROBES {
-                return Err(
-                    Code::Invalid.because(format!("up to {MOST_PROBES} probes can be used"))
-                );
+            if request.probes.len() > MAX_PROBES {
+                return Err(Code::Invalid.because(format!("up to {MAX_PROBES} probes can be used")));
             }
             check_size(prints, request.probes.len())?;
             let (survey, rejected) =
@@ -118,12 +116,12 @@ impl Coordinator {
 }
 
 fn check_size(prints: u64, probes: usize) -> Result<()> {
-    let cause = if prints < FEWEST_PRINTS {
+    let cause = if prints < MIN_PRINTS {
         format!(
-            "the gallery is too small to measure: it has {prints} prints, and {FEWEST_PRINTS} are needed"
+            "the gallery is too small to measure: it has {prints} prints, and {MIN_PRINTS} are needed"
         )
-    } else if probes < FEWEST_PROBES || prints * (probes as u64) < FEWEST_PAIRS {
-        let needed = FEWEST_PAIRS.div_ceil(prints).max(FEWEST_PROBES as u64);
+    } else if probes < MIN_PROBES || prints * (probes as u64) < MIN_PAIRS {
+        let needed = MIN_PAIRS.div_ceil(prints).max(MIN_PROBES as u64);
         format!(
             "too few probes to measure with: {probes} are usable, and this gallery needs {needed}"
         )

@@ -170,7 +170,7 @@ impl<'a> Survey<'a> {
 
     /// Gives way to searches while the cluster is overloaded.
     async fn step<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {
-        let patiently = async {
+        let with_retries = async {
             loop {
                 match work().await {
                     Err(error) if error.code == Code::Overloaded => {
@@ -180,7 +180,7 @@ impl<'a> Survey<'a> {
                 }
             }
         };
-        let outcome = Context::within(LONGEST_CALL, patiently).await;
+        let outcome = Context::within(LONGEST_CALL, with_retries).await;
         let done = self.steps_done.fetch_add(1, Ordering::Relaxed) + 1;
         self.progress.send_replace(done as f32 / self.steps as f32);
         outcome

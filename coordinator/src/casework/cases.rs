@@ -50,7 +50,7 @@ impl Coordinator {
         let name = &name(&request.case)?;
         check_note(request.note())?;
         let cabinet = self.cabinet(&request.gallery).await?;
-        self.host.has_room(CASEWORK_GROUP)?;
+        self.host.check_disk_space(CASEWORK_GROUP)?;
         let save = self.casework.update(|records| {
             let mut case = find_or_open(records, &cabinet.keys, name, caller)?;
             case.note = request.note.clone().unwrap_or(case.note);

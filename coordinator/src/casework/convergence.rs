@@ -6,7 +6,7 @@ use ridgeline_proto::v1::{Conclusion, Convergence, LiftHistory, Pointer, Print};
 
 /// A given print scores this by chance for fewer than one lift in a hundred. A small gallery puts
 /// all of its prints on every list, so being listed is not enough.
-const LEAST_BITS: f32 = 7.0;
+const MIN_BITS: f32 = 7.0;
 
 /// Those with the most lifts come first.
 pub fn convergences(histories: &[LiftHistory]) -> Vec<Convergence> {
@@ -44,7 +44,7 @@ fn pointers(history: &LiftHistory) -> Vec<Pointer> {
 
     let is_identified = |pointer: &Pointer| pointer.conclusion() == Conclusion::Identification;
     let is_strong = |pointer: &Pointer| {
-        pointer.score() >= LEAST_BITS && pointer.conclusion() != Conclusion::Exclusion
+        pointer.score() >= MIN_BITS && pointer.conclusion() != Conclusion::Exclusion
     };
     let mut pointers: Vec<_> = scored
         .chain(judged)

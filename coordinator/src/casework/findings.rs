@@ -20,7 +20,7 @@ use crate::node::id_text;
 use crate::{Caller, Coordinator, names};
 
 /// It keeps a saved search within one log entry.
-const MOST_CANDIDATES: u32 = 100;
+const MAX_CANDIDATES: u32 = 100;
 
 impl Coordinator {
     pub async fn search_lift(
@@ -30,8 +30,8 @@ impl Coordinator {
     ) -> Result<SavedSearch> {
         caller.require(Role::Search)?;
         let options = request.options.unwrap_or_default();
-        if options.top() > MOST_CANDIDATES {
-            return Err(invalid(format!("a saved search has up to {MOST_CANDIDATES} candidates")));
+        if options.top() > MAX_CANDIDATES {
+            return Err(invalid(format!("a saved search has up to {MAX_CANDIDATES} candidates")));
         }
         if !options.fingers.is_empty() {
             return Err(invalid("the fingers to search are part of the lift's marking"));

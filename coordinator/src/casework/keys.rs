@@ -1,4 +1,4 @@
-//! The keys of the casework group. `docs/console.md` has the same as a table.
+//! The keys of the casework group. `docs/guides/console.md` has the same as a table.
 //!
 //! Values are protobuf unless a key says otherwise. A gallery's name holds no slash.
 
@@ -55,13 +55,13 @@ impl Keys {
         format!("{}/{id}", self.findings(kind, lift))
     }
 
-    pub fn watches(&self) -> String {
+    pub fn cursors(&self) -> String {
         format!("watch/{}", self.0)
     }
 
-    /// A `Watch`, for a lift that is in the unsolved file.
-    pub fn watch(&self, lift: &str) -> String {
-        format!("{}/{lift}", self.watches())
+    /// A `UnsolvedCursor`, for a lift that is in the unsolved file.
+    pub fn cursor(&self, lift: &str) -> String {
+        format!("{}/{lift}", self.cursors())
     }
 
     /// A `FiledProbe`.

@@ -1,7 +1,7 @@
 //! Adding, marking, reading and deleting the lifts of a case.
 
 use ridgeline_formats::Entry as FileEntry;
-use ridgeline_proto::peer::{StoredLift, Watch};
+use ridgeline_proto::peer::{StoredLift, UnsolvedCursor};
 use ridgeline_proto::v1::{
     AddLiftRequest, AddLiftResponse, File, Lift, LiftRequest, MarkLiftRequest, Marking, Markup,
     ReadLiftResponse, Role,
@@ -21,7 +21,7 @@ use crate::{CASEWORK_GROUP, Caller, Coordinator, blocking, names};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// It keeps the deletion of a case within one log entry.
-const MOST_LIFTS: usize = 1000;
+const MAX_LIFTS: usize = 1000;
 
 fn stored(records: &mut Records, keys: &Keys, id: &str) -> Result<StoredLift> {
     let lift = records.message(&keys.lift(id))?;
@@ -34,7 +34,8 @@ pub fn find(records: &mut Records, keys: &Keys, id: &str) -> Result<Lift> {
 }
 
 pub fn find_with_filing(records: &mut Records, keys: &Keys, id: &str) -> Result<Lift> {
-    let filing = records.message::<Watch>(&keys.watch(id))?.and_then(|watch| watch.filing);
+    let filing =
+        records.message::<UnsolvedCursor>(&keys.cursor(id))?.and_then(|cursor| cursor.filing);
     Ok(Lift { filing, ..find(records, keys, id)? })
 }
 
@@ -88,7 +89,7 @@ impl Coordinator {
         }
         let content = file.content.clone();
         let file_hash = blocking(move || Ok(sha256(&content))).await?;
-        self.host.has_room(CASEWORK_GROUP)?;
+        self.host.check_disk_space(CASEWORK_GROUP)?;
 
         let mut lifts = Vec::new();
         for record in entries.iter().map(intake::label) {
@@ -126,8 +127,8 @@ impl Coordinator {
             if case.lifts.contains(&new.id) {
                 return find_with_filing(records, keys, &new.id);
             }
-            if case.lifts.len() >= MOST_LIFTS {
-                return Err(Code::Refused.because(format!("a case holds up to {MOST_LIFTS} lifts")));
+            if case.lifts.len() >= MAX_LIFTS {
+                return Err(Code::Refused.because(format!("a case holds up to {MAX_LIFTS} lifts")));
             }
             case.lifts.push(new.id.clone());
             records.put_message(&keys.case(&case.name), &case);

@@ -8,7 +8,7 @@ use futures::stream::{self, StreamExt};
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, Point, Pose, Probe, Radians, TEMPLATE_PPI};
-use ridgeline_proto::peer::{FiledProbe, Watch};
+use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{
     self, LatentLink, Marking, MinutiaPair, Role, SearchUnsolvedRequest, SearchUnsolvedResponse,
 };
@@ -37,7 +37,7 @@ struct Query {
 impl Query {
     /// The best over the filed latent's ridge areas and sides of the mirror.
     fn compare(&self, filed: &FiledProbe) -> Result<LatentLink> {
-        let matcher = Matcher::new(&self.probe, &self.calibration.judge);
+        let matcher = Matcher::new(&self.probe, &self.calibration.score_model);
         let any_pose = Pose { centre: Point::new(0.0, 0.0), direction: Radians::UP };
         let readings = decode(filed)?.readings;
         let comparisons = readings.iter().map(|reading| {
@@ -112,24 +112,25 @@ impl Coordinator {
         query: Arc<Query>,
         top: usize,
     ) -> Result<SearchUnsolvedResponse> {
-        let watches =
-            self.read_casework(cabinet, |records, keys| under::<Watch>(records, &keys.watches()));
-        let comparisons = watches.await?.into_iter().map(|watch| {
+        let cursors = self.read_casework(cabinet, |records, keys| {
+            under::<UnsolvedCursor>(records, &keys.cursors())
+        });
+        let comparisons = cursors.await?.into_iter().map(|cursor| {
             let query = query.clone();
             async move {
-                let compared = match self.filed_probe(cabinet, &watch).await {
+                let compared = match self.filed_probe(cabinet, &cursor).await {
                     Ok(filed) => blocking(move || query.compare(&filed)).await,
                     Err(error) => Err(error),
                 };
-                (watch, compared)
+                (cursor, compared)
             }
         });
         let mut comparisons = stream::iter(Vec::from_iter(comparisons)).buffered(AT_ONCE);
 
         let mut found = SearchUnsolvedResponse { ppi: query.ppi, ..Default::default() };
-        while let Some((watch, compared)) = comparisons.next().await {
+        while let Some((cursor, compared)) = comparisons.next().await {
             let Some(mut lift) =
-                filed_lift(&mut self.casework.read_stale()?, &cabinet.keys, watch)?
+                filed_lift(&mut self.casework.read_stale()?, &cabinet.keys, cursor)?
             else {
                 continue;
             };

@@ -12,8 +12,8 @@ mod keys;
 mod lifts;
 mod links;
 mod probes;
+mod reverse_search;
 mod unsolved;
-mod watch;
 
 use prost::Message;
 use ridgeline_proto::{Code, Result};
@@ -27,7 +27,7 @@ use crate::store::{Records, from_protobuf};
 use crate::{Caller, Coordinator, blocking};
 use keys::Keys;
 
-const MOST_NOTE_BYTES: usize = 4096;
+const MAX_NOTE_BYTES: usize = 4096;
 
 /// The casework of one gallery.
 struct Cabinet {
@@ -80,8 +80,8 @@ fn under<M: Message + Default>(records: &Records, folder: &str) -> Result<Vec<M>
 }
 
 fn check_note(note: &str) -> Result<()> {
-    if note.len() > MOST_NOTE_BYTES {
-        return Err(invalid(format!("the note is longer than {MOST_NOTE_BYTES} bytes")));
+    if note.len() > MAX_NOTE_BYTES {
+        return Err(invalid(format!("the note is longer than {MAX_NOTE_BYTES} bytes")));
     }
     Ok(())
 }

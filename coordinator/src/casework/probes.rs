@@ -2,7 +2,7 @@
 
 use ridgeline_formats::Entry as FileEntry;
 use ridgeline_proto::Result;
-use ridgeline_proto::peer::{FiledProbe, Watch};
+use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{File, Marking};
 
 use super::Cabinet;
@@ -44,19 +44,24 @@ impl Coordinator {
     }
 
     /// After a re-enrolment, it is made again from the lift's file and kept.
-    pub(super) async fn filed_probe(&self, cabinet: &Cabinet, watch: &Watch) -> Result<FiledProbe> {
-        let key = cabinet.keys.probe(&watch.lift);
+    pub(super) async fn filed_probe(
+        &self,
+        cabinet: &Cabinet,
+        cursor: &UnsolvedCursor,
+    ) -> Result<FiledProbe> {
+        let key = cabinet.keys.probe(&cursor.lift);
         let kept = self.casework.read_stale()?.message::<FiledProbe>(&key)?;
         if let Some(probe) = kept.filter(|probe| probe.generation == cabinet.generation().hash) {
             return Ok(probe);
         }
-        let marking =
-            |watch: &Watch| watch.filing.as_ref().and_then(|filing| filing.marking.clone());
-        let (_, file) = self.lift_file(cabinet, &watch.lift).await?;
-        let probe = self.make_probe(cabinet, file, &marking(watch).unwrap_or_default()).await?;
+        let marking = |cursor: &UnsolvedCursor| {
+            cursor.filing.as_ref().and_then(|filing| filing.marking.clone())
+        };
+        let (_, file) = self.lift_file(cabinet, &cursor.lift).await?;
+        let probe = self.make_probe(cabinet, file, &marking(cursor).unwrap_or_default()).await?;
         let keep = self.casework.update(|records| {
-            let current = records.message::<Watch>(&cabinet.keys.watch(&watch.lift))?;
-            if current.is_some_and(|current| marking(&current) == marking(watch)) {
+            let current = records.message::<UnsolvedCursor>(&cabinet.keys.cursor(&cursor.lift))?;
+            if current.is_some_and(|current| marking(&current) == marking(cursor)) {
                 records.put_message(&key, &probe);
             }
             Ok(())

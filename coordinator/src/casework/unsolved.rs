@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use ridgeline_proto::peer::Watch;
+use ridgeline_proto::peer::UnsolvedCursor;
 use ridgeline_proto::v1::{
     Backlog, Filing, Lead, Lift, LiftRequest, ListLeadsResponse, ListUnsolvedResponse,
     PauseUnsolvedRequest, Print, QueuedLead, Role, UnsolvedRequest,
@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::history::{NamesPrints, lead_score, print_ids};
 use super::keys::{Finding, Keys};
-use super::watch::Pace;
+use super::reverse_search::Pace;
 use super::{Cabinet, lifts, under};
 use crate::access::now;
 use crate::audit::Action;
@@ -32,7 +32,7 @@ impl NamesPrints for QueuedLead {
 pub fn withdraw(records: &mut Records, keys: &Keys, lift: &str) {
     records.delete_under(&keys.findings(Finding::Lead, lift));
     records.delete(&keys.probe(lift));
-    records.delete(&keys.watch(lift));
+    records.delete(&keys.cursor(lift));
 }
 
 pub fn paused_until(records: &mut Records, keys: &Keys) -> Result<Option<String>> {
@@ -40,20 +40,24 @@ pub fn paused_until(records: &mut Records, keys: &Keys) -> Result<Option<String>
 }
 
 /// A lift that is deleted meanwhile is `None`.
-pub fn filed_lift(records: &mut Records, keys: &Keys, watch: Watch) -> Result<Option<Lift>> {
-    match lifts::find(records, keys, &watch.lift) {
+pub fn filed_lift(
+    records: &mut Records,
+    keys: &Keys,
+    cursor: UnsolvedCursor,
+) -> Result<Option<Lift>> {
+    match lifts::find(records, keys, &cursor.lift) {
         Err(error) if error.code == Code::NotFound => Ok(None),
-        lift => Ok(Some(Lift { filing: watch.filing, ..lift? })),
+        lift => Ok(Some(Lift { filing: cursor.filing, ..lift? })),
     }
 }
 
 fn queue(records: &mut Records, keys: &Keys) -> Result<Vec<QueuedLead>> {
     let mut queue = Vec::new();
-    for watch in under::<Watch>(records, &keys.watches())? {
-        for mut lead in under::<Lead>(records, &keys.findings(Finding::Lead, &watch.lift))? {
+    for cursor in under::<UnsolvedCursor>(records, &keys.cursors())? {
+        for mut lead in under::<Lead>(records, &keys.findings(Finding::Lead, &cursor.lift))? {
             let print = print_ids([&mut lead]).pop_first().unwrap_or_default();
-            if records.bytes(&keys.finding(Finding::Verdict, &watch.lift, &print))?.is_none()
-                && let Some(lift) = filed_lift(records, keys, watch.clone())?
+            if records.bytes(&keys.finding(Finding::Verdict, &cursor.lift, &print))?.is_none()
+                && let Some(lift) = filed_lift(records, keys, cursor.clone())?
             {
                 lead.candidate.get_or_insert_default().pairs = Vec::new();
                 queue.push(QueuedLead { lift: Some(lift), lead: Some(lead) });
@@ -75,7 +79,7 @@ impl Coordinator {
         let marking = lift.marking.clone().unwrap_or_default();
         let probe =
             Context::within(LONGEST_CALL, self.make_probe(&cabinet, file, &marking)).await?;
-        self.host.has_room(CASEWORK_GROUP)?;
+        self.host.check_disk_space(CASEWORK_GROUP)?;
 
         let filing = Filing {
             filed: now(),
@@ -83,10 +87,14 @@ impl Coordinator {
             marking: Some(marking),
             fault: String::new(),
         };
-        let watch = Watch { lift: lift.id.clone(), filing: Some(filing), ..Watch::default() };
+        let cursor = UnsolvedCursor {
+            lift: lift.id.clone(),
+            filing: Some(filing),
+            ..UnsolvedCursor::default()
+        };
         let file = self.casework.update(|records| {
             lifts::find(records, &cabinet.keys, &lift.id)?;
-            records.put_message(&cabinet.keys.watch(&lift.id), &watch);
+            records.put_message(&cabinet.keys.cursor(&lift.id), &cursor);
             records.put_message(&cabinet.keys.probe(&lift.id), &probe);
             Ok(())
         });
@@ -94,7 +102,7 @@ impl Coordinator {
         let entry =
             cabinet.entry(caller, Action::ChangeUnsolved, settings).with_file(&lift.file_hash);
         self.record_change(entry, file, |()| json!("filed")).await?;
-        Ok(Lift { filing: watch.filing, ..lift })
+        Ok(Lift { filing: cursor.filing, ..lift })
     }
 
     pub async fn withdraw_latent(&self, caller: &Caller, request: LiftRequest) -> Result<Lift> {
@@ -120,8 +128,8 @@ impl Coordinator {
         caller.require(Role::Search)?;
         let cabinet = self.cabinet(&request.gallery).await?;
         let read = self.read_casework(&cabinet, |records, keys| {
-            let watches = under::<Watch>(records, &keys.watches())?.into_iter();
-            watches.filter_map(|watch| filed_lift(records, keys, watch).transpose()).collect()
+            let cursors = under::<UnsolvedCursor>(records, &keys.cursors())?.into_iter();
+            cursors.filter_map(|cursor| filed_lift(records, keys, cursor).transpose()).collect()
         });
         let mut lifts: Vec<Lift> = read.await?;
         lifts.sort_by(|a, b| (&a.case, &a.name).cmp(&(&b.case, &b.name)));
@@ -187,14 +195,14 @@ impl Coordinator {
     async fn backlog(&self, cabinet: &Cabinet) -> Result<Backlog> {
         let frontier = self.frontier(cabinet).await?;
         self.read_casework(cabinet, move |records, keys| {
-            let watches = under::<Watch>(records, &keys.watches())?;
-            let count = |holds: &dyn Fn(&Watch) -> bool| {
-                watches.iter().filter(|watch| holds(watch)).count() as u64
+            let cursors = under::<UnsolvedCursor>(records, &keys.cursors())?;
+            let count = |holds: &dyn Fn(&UnsolvedCursor) -> bool| {
+                cursors.iter().filter(|cursor| holds(cursor)).count() as u64
             };
             Ok(Backlog {
-                filed: watches.len() as u64,
-                waiting: count(&|watch| frontier.is_ahead_of(watch)),
-                faulty: count(&super::watch::is_faulty),
+                filed: cursors.len() as u64,
+                waiting: count(&|cursor| frontier.is_ahead_of(cursor)),
+                faulty: count(&super::reverse_search::is_faulty),
                 paused_until: paused_until(records, keys)?.unwrap_or_default(),
             })
         })

@@ -11,7 +11,7 @@ use tokio_stream::wrappers::ReceiverStream;
 
 use crate::{Caller, Coordinator};
 
-const MOST_FILES_AT_ONCE: usize = 256;
+const MAX_FILES_AT_ONCE: usize = 256;
 
 impl Coordinator {
     /// Answers each file in order. Dropping the answers cancels the files in progress.
@@ -23,7 +23,7 @@ impl Coordinator {
         caller.require(Role::Enrol)?;
         let threads: u32 = self.workers.up().iter().map(|worker| worker.threads).sum();
         // Enough to keep every worker busy while other files wait for the disk.
-        let at_once = (2 * threads as usize + 4).min(MOST_FILES_AT_ONCE);
+        let at_once = (2 * threads as usize + 4).min(MAX_FILES_AT_ONCE);
         let (begun, in_order) = mpsc::channel(at_once);
 
         let context = Context::current();

@@ -102,7 +102,7 @@ impl Coordinator {
             }));
         };
 
-        self.host.has_room(AUDIT_GROUP)?;
+        self.host.check_disk_space(AUDIT_GROUP)?;
         let shard = gallery.shard_of(&file.subject);
         let put = PutPrintRequest {
             shard: gallery.group(shard),

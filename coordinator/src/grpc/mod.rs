@@ -16,7 +16,7 @@ use ridgeline_proto::link::TRY_ANOTHER_HEADER;
 use ridgeline_proto::v1::casework_server::CaseworkServer;
 use ridgeline_proto::v1::galleries_server::GalleriesServer;
 use ridgeline_proto::v1::operations_server::OperationsServer;
-use ridgeline_proto::{Code, MOST_MESSAGE_BYTES, Result, v1};
+use ridgeline_proto::{Code, MAX_MESSAGE_BYTES, Result, v1};
 use tonic::Status;
 use tonic::service::Routes;
 use tonic_health::ServingStatus;
@@ -83,9 +83,9 @@ pub(crate) fn callers_routes(coordinator: &Arc<Coordinator>) -> Routes {
 
 fn services(coordinator: &Arc<Coordinator>) -> axum::Router {
     let api = Api(coordinator.clone());
-    Routes::new(GalleriesServer::new(api.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES))
-        .add_service(CaseworkServer::new(api.clone()).max_decoding_message_size(MOST_MESSAGE_BYTES))
-        .add_service(OperationsServer::new(api).max_decoding_message_size(MOST_MESSAGE_BYTES))
+    Routes::new(GalleriesServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(CaseworkServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(OperationsServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .into_axum_router()
 }
 

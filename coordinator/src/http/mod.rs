@@ -26,7 +26,7 @@ use axum::{Json, Router};
 use futures::FutureExt;
 use prost_reflect::MethodDescriptor;
 use ridgeline_proto::link::Link;
-use ridgeline_proto::{Code, Context, Error, MOST_MESSAGE_BYTES};
+use ridgeline_proto::{Code, Context, Error, MAX_MESSAGE_BYTES};
 use serde_json::json;
 
 use crate::{Coordinator, grpc};
@@ -69,7 +69,7 @@ impl Api {
                     Refusal(Code::Invalid.because("/openapi.json lists each route's methods"));
                 (StatusCode::METHOD_NOT_ALLOWED, refusal)
             })
-            .layer(DefaultBodyLimit::max(MOST_MESSAGE_BYTES))
+            .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
             .layer(from_fn(frame))
             .with_state(self.clone())
     }

@@ -3,7 +3,7 @@
 use axum::extract::{FromRequest, Multipart, Query, Request};
 use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
-use ridgeline_proto::{Bytes, MOST_MESSAGE_BYTES, Result};
+use ridgeline_proto::{Bytes, MAX_MESSAGE_BYTES, Result};
 
 use super::{fields, methods};
 use crate::blocking;
@@ -13,8 +13,8 @@ pub async fn read(descriptor: MessageDescriptor, request: Request) -> Result<Dyn
     let headers = request.headers();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let length = header(CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
-    if length.is_some_and(|length| length > MOST_MESSAGE_BYTES as u64) {
-        return Err(invalid(format!("a request is at most {} MiB", MOST_MESSAGE_BYTES >> 20)));
+    if length.is_some_and(|length| length > MAX_MESSAGE_BYTES as u64) {
+        return Err(invalid(format!("a request is at most {} MiB", MAX_MESSAGE_BYTES >> 20)));
     }
     let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
     let Query(query): Query<Vec<(String, String)>> =

@@ -16,7 +16,7 @@ use super::{Credentials, id_text};
 /// A node that has not announced itself for this long is taken to be down.
 const SILENCE: Duration = Duration::from_millis(2500);
 /// How long a node that failed a call stays last in line.
-const DISGRACE: Duration = Duration::from_secs(5);
+const FAILED_PEER_BACKOFF: Duration = Duration::from_secs(5);
 /// How long a node that is taken to be down gets to answer all the same.
 const BENEFIT_OF_DOUBT: Duration = Duration::from_millis(1500);
 const FORGET_AFTER: Duration = Duration::from_secs(60);
@@ -154,7 +154,8 @@ impl Directory {
     pub fn doubt(&self, node: u64) -> u8 {
         match self.entries().get(&node) {
             Some(entry) if entry.is_up() => {
-                let failed = entry.failed.is_some_and(|failed| failed.elapsed() < DISGRACE);
+                let failed =
+                    entry.failed.is_some_and(|failed| failed.elapsed() < FAILED_PEER_BACKOFF);
                 u8::from(failed) + u8::from(!entry.node.ready)
             }
             _ => 3,

@@ -74,19 +74,19 @@ impl Credentials {
 
     /// A connection that is made when it is first used, and again whenever it breaks.
     pub fn dial_peer(&self, address: &str) -> Result<Channel> {
-        let patience = Duration::from_secs(3);
+        let timeout = Duration::from_secs(3);
         let tls = ClientTlsConfig::new()
             .ca_certificates(self.authority.clone())
             .identity(self.identity())
             .domain_name(PEER_NAME)
-            .timeout(patience);
+            .timeout(timeout);
         let endpoint = Endpoint::from_shared(format!("https://{address}"))
             .and_then(|endpoint| endpoint.tls_config(tls))
             .map_err(|error| Code::Invalid.because(format!("cannot dial {address:?}: {error}")))?;
         Ok(endpoint
-            .connect_timeout(patience)
+            .connect_timeout(timeout)
             .http2_keep_alive_interval(Duration::from_secs(1))
-            .keep_alive_timeout(patience)
+            .keep_alive_timeout(timeout)
             .connect_lazy())
     }
 

@@ -72,14 +72,14 @@ impl Coordinator {
                     && other.address == node.address
                     && reports.contains_key(&other.id)
             };
-            let has_room = |report: &ReplicasResponse| report.free_bytes > report.reserve_bytes;
+            let has_space = |report: &ReplicasResponse| report.free_bytes > report.reserve_bytes;
             let condition = match absence {
                 Some(time) if time >= rebuild_after || nodes.iter().any(is_replaced) => {
                     Condition::Dead
                 }
                 _ if draining.contains(&node.id) => Condition::Draining,
                 Some(_) => Condition::Down,
-                None if node.ready && reports.get(&node.id).is_some_and(has_room) => {
+                None if node.ready && reports.get(&node.id).is_some_and(has_space) => {
                     Condition::Ready
                 }
                 None => Condition::Busy,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 /// Each is a copy of a whole shard over the network. A node also receives only one at a time.
-const MOST_MOVES: usize = 4;
+const MAX_MOVES: usize = 4;
 
 /// A stored record: one replica on its way to another node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Placed {
 /// own, so the moves come to an end.
 pub fn next_move(holders: &BTreeMap<u64, Holder>, shards: &[Placed]) -> Option<(usize, Move)> {
     let receiving: Vec<_> = shards.iter().filter_map(|shard| Some(shard.moving?.to)).collect();
-    if receiving.len() >= MOST_MOVES {
+    if receiving.len() >= MAX_MOVES {
         return None;
     }
     let (mut of_gallery, mut total) = (BTreeMap::new(), BTreeMap::new());
@@ -141,7 +141,7 @@ mod tests {
                 shards[index].moving = Some(next);
                 moves += 1;
             }
-            assert!(moves - before <= MOST_MOVES && moves < 10_000);
+            assert!(moves - before <= MAX_MOVES && moves < 10_000);
             if moves == before {
                 return moves;
             }

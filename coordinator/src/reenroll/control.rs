@@ -33,8 +33,8 @@ impl Coordinator {
         if models.is_none() && shards == gallery.shard_numbers().end {
             return Err(Code::Refused.because("the gallery has these models and shards already"));
         }
-        self.host.has_room(METADATA_GROUP)?;
-        self.check_room(&gallery).await?;
+        self.host.check_disk_space(METADATA_GROUP)?;
+        self.check_capacity(&gallery).await?;
         let placement = self.place_shards(shards).await?;
         let generation = match &models {
             Some(models) => self.keep_models(models).await?,
@@ -62,7 +62,7 @@ impl Coordinator {
     }
 
     /// The second layout takes about as much of each node as the first.
-    async fn check_room(&self, gallery: &Gallery) -> Result<()> {
+    async fn check_capacity(&self, gallery: &Gallery) -> Result<()> {
         let nodes = self.shard_nodes(&mut self.metadata.read().await?)?;
         for node in nodes.iter().filter(|node| self.directory.is_up(node.id)) {
             let request = CheckRoomRequest { gallery: gallery.number };

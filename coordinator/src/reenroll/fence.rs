@@ -40,18 +40,18 @@ impl Coordinator {
                     None
                 }
             };
-            gallery = self.gallery_patiently(&name).await?;
+            gallery = self.gallery_with_retries(&name).await?;
             if let Some(outcome) = outcome.filter(|_| gallery.epoch == epoch) {
                 return outcome;
             }
         }
     }
 
-    async fn gallery_patiently(&self, name: &str) -> Result<Gallery> {
-        let mut patience = crate::patience::Patience::default();
+    async fn gallery_with_retries(&self, name: &str) -> Result<Gallery> {
+        let mut retries = crate::retry::RetryBudget::default();
         loop {
             match self.gallery(name).await {
-                Err(error) if error.is_transient() && patience.wait().await => {}
+                Err(error) if error.is_transient() && retries.wait().await => {}
                 outcome => return outcome,
             }
         }
@@ -82,9 +82,10 @@ impl Coordinator {
     /// its way there. It may also have a print that the serving layout failed to extract.
     async fn delete_from_both(&self, gallery: &Gallery, target: &Target) -> Result<Vec<v1::Print>> {
         match (self.delete_prints(gallery, target.clone()).await, gallery.other()) {
-            (Ok(prints), Some(other)) if !prints.is_empty() => {
-                self.bury(other, &prints[0].subject, target.clone()).await.map(|_| prints)
-            }
+            (Ok(prints), Some(other)) if !prints.is_empty() => self
+                .write_tombstone(other, &prints[0].subject, target.clone())
+                .await
+                .map(|_| prints),
             (Err(error), Some(other)) if error.code == Code::NotFound => {
                 self.delete_prints(other, target.clone()).await
             }

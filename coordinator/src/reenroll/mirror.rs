@@ -26,7 +26,7 @@ const REST_FACTOR: u32 = 10;
 const SHORTEST_REST: Duration = Duration::from_secs(2);
 const LONGEST_REST: Duration = Duration::from_secs(600);
 const SHARDS_AT_ONCE: usize = 16;
-const MOST_PRINTS_AT_ONCE: usize = 256;
+const MAX_PRINTS_AT_ONCE: usize = 256;
 
 impl Coordinator {
     /// Never ends.
@@ -80,7 +80,7 @@ impl Coordinator {
     /// prints that are listed as failures.
     pub(super) async fn mirror(&self, gallery: &Gallery) -> Result<()> {
         let threads: u32 = self.workers.up().iter().map(|worker| worker.threads).sum();
-        let places = Semaphore::new((2 * threads as usize + 4).min(MOST_PRINTS_AT_ONCE));
+        let places = Semaphore::new((2 * threads as usize + 4).min(MAX_PRINTS_AT_ONCE));
         let pass =
             Pass { coordinator: self, serving: gallery, other: &gallery.job()?.other, places };
         pass.compare(pass.serving, pass.other).await?;
@@ -122,7 +122,7 @@ impl Pass<'_> {
                 .collect();
             let differing = page.prints.iter().filter(|print| found.get(&print.id) != Some(print));
             let mends = Vec::from_iter(differing.map(|print| self.mend_in_turn(print)));
-            stream::iter(mends).buffer_unordered(MOST_PRINTS_AT_ONCE).try_collect::<()>().await?;
+            stream::iter(mends).buffer_unordered(MAX_PRINTS_AT_ONCE).try_collect::<()>().await?;
             if !page.more {
                 return Ok(());
             }

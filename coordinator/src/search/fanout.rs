@@ -13,7 +13,7 @@ use ridgeline_proto::{Code, Error, Result};
 
 use super::plan::Plan;
 use crate::catalog::Gallery;
-use crate::patience::Patience;
+use crate::retry::RetryBudget;
 use crate::shards::{Client, Shards, is_replicas_fault, unavailable};
 
 /// How often a shard whose handle is lost is scored again.
@@ -28,7 +28,7 @@ struct Part {
     prints: u64,
     scores: Histogram,
     /// Of the prints that were screened.
-    promises: Histogram,
+    screen_scores: Histogram,
     estimated: bool,
     reported: Vec<ScoredPrint>,
 }
@@ -92,7 +92,7 @@ impl<'a> Fanout<'a> {
         self.rescoring = Some(plan.rescoring(&plan.cut(&estimates, iq, calibration), &estimates));
         self.rescore().await?;
         let shortlist = plan.cut(&self.merged(|part| &part.scores), iq, calibration);
-        Ok(shortlist.with_promises(&self.merged(|part| &part.promises)))
+        Ok(shortlist.with_screen_scores(&self.merged(|part| &part.screen_scores)))
     }
 
     fn merged(&self, histogram: fn(&Part) -> &Histogram) -> Histogram {
@@ -107,13 +107,14 @@ impl<'a> Fanout<'a> {
                 client.rescore(RescoreRequest { handle, ..request }).await
             };
             let (answers, lost) = self.follow_up(parts, rescore).await?;
-            for (part, RescoreResponse { handle, histogram, reported, promises }) in answers {
+            for (part, RescoreResponse { handle, histogram, reported, screen_scores }) in answers {
                 let scores = decoded(&histogram)?;
-                let promises = promises.as_deref().map(decoded).transpose()?.unwrap_or_default();
+                let screen_scores =
+                    screen_scores.as_deref().map(decoded).transpose()?.unwrap_or_default();
                 self.parts.push(Part {
                     handle,
                     scores,
-                    promises,
+                    screen_scores,
                     reported,
                     estimated: false,
                     ..part
@@ -191,7 +192,7 @@ impl<'a> Fanout<'a> {
     }
 
     async fn score_shards(&mut self, mut pending: BTreeSet<u32>) -> Result<()> {
-        let mut patience = Patience::default();
+        let mut retries = RetryBudget::default();
         loop {
             let replicas: BTreeMap<_, _> = pending
                 .iter()
@@ -220,7 +221,7 @@ impl<'a> Fanout<'a> {
             }
             failures.retain(|shard, _| pending.contains(shard));
             let overloaded = failures.values().any(|error| error.code == Code::Overloaded);
-            if pending.is_empty() || overloaded || !patience.wait().await {
+            if pending.is_empty() || overloaded || !retries.wait().await {
                 return self.give_up(failures);
             }
         }
@@ -269,7 +270,7 @@ impl<'a> Fanout<'a> {
             shards: scored,
             prints: answer.scored.iter().map(|scored| scored.prints).sum(),
             scores: decoded(&answer.histogram)?,
-            promises: Histogram::default(),
+            screen_scores: Histogram::default(),
             estimated: answer.estimated,
             reported: answer.reported,
         };

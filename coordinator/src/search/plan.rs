@@ -15,7 +15,7 @@ use crate::intake::invalid;
 use crate::names;
 
 const DEFAULT_TOP: u32 = 20;
-const MOST_SUBJECTS: usize = 1000;
+const MAX_SUBJECTS: usize = 1000;
 
 pub struct Plan {
     pub top: u32,
@@ -114,7 +114,7 @@ impl Plan {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
             thorough_level: shortlist.thorough.0.into(),
-            least_promise: shortlist.least_promise.0.into(),
+            min_screen_score: shortlist.min_screen_score.0.into(),
             top: self.top,
             rerank: self.rerank,
             ..RerankRequest::default()
@@ -149,8 +149,8 @@ impl Plan {
 }
 
 fn subjects(given: &[String]) -> Result<Vec<String>> {
-    if given.len() > MOST_SUBJECTS {
-        return Err(invalid(format!("a search can name up to {MOST_SUBJECTS} subjects")));
+    if given.len() > MAX_SUBJECTS {
+        return Err(invalid(format!("a search can name up to {MAX_SUBJECTS} subjects")));
     }
     let subjects = given.iter().map(|subject| names::subject(subject));
     Ok(Vec::from_iter(subjects.collect::<Result<BTreeSet<_>>>()?))
@@ -178,7 +178,10 @@ mod tests {
             |no_rerank| Plan::new(SearchOptions { no_rerank, ..Default::default() }).unwrap();
         assert_eq!(plan(true).rescoring(&shortlist, &scores).screened_level, None);
         assert_eq!(plan(false).rescoring(&shortlist, &scores).screened_level, Some(830));
-        assert_eq!(plan(false).reranking(&shortlist.with_promises(&scores)).least_promise, 970);
+        assert_eq!(
+            plan(false).reranking(&shortlist.with_screen_scores(&scores)).min_screen_score,
+            970
+        );
     }
 
     #[test]

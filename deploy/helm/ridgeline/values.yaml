@@ -31,7 +31,7 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
 
-# Each role's `settings` are the keys of docs/ridgeline.toml, such as `rebuild-after: 1h`.
+# Each role's `settings` are the keys of docs/reference/ridgeline.toml, such as `rebuild-after: 1h`.
 coordinator:
   # It can grow, but not shrink.
   replicas: 3

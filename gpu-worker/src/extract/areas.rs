@@ -8,22 +8,22 @@ use super::plane::Plane;
 use super::ridge_map::{Cell, RidgeMap, SAMPLES};
 use super::scene::Scene;
 
-pub(super) const MOST_AREAS: usize = 8;
+pub(super) const MAX_AREAS: usize = 8;
 
-const FEWEST_MINUTIAE: usize = 3;
+const MIN_MINUTIAE: usize = 3;
 /// Skin has a minutia in about 30 cells. Lines that run this far without one are printed.
-const MOST_CELLS_A_MINUTIA: f32 = 500.0;
-const MOST_MINUTIAE: usize = 250;
+const MAX_CELLS_A_MINUTIA: f32 = 500.0;
+const MAX_MINUTIAE: usize = 250;
 /// Cells this near are one area, so that a crease or a ruled line does not split a finger.
 const JOINING_CELLS: usize = 3;
 /// The least summed clarity of an area: a clear square of about 2.5 mm.
-const LEAST_AREA: f32 = 40.0;
+const MIN_AREA: f32 = 40.0;
 /// Even a poor print has a spot that is surely skin. Mottled noise is doubtful throughout.
-const FEWEST_SURE_CELLS: usize = 10;
+const MIN_SURE_CELLS: usize = 10;
 const SURE_MASK: f32 = 0.8;
 /// An area beside a better one is a speck unless it has this much, or this many likely minutiae.
-const LEAST_SIDE_AREA: f32 = 150.0;
-const FEWEST_SIDE_MINUTIAE: usize = 3;
+const MIN_SIDE_AREA: f32 = 150.0;
+const MIN_SIDE_MINUTIAE: usize = 3;
 const LIKELY_QUALITY: f32 = 0.4;
 
 type Cells = Vec<(usize, usize)>;
@@ -54,7 +54,7 @@ pub(super) fn separate(map: &RidgeMap, scene: &Scene) -> Result<Vec<RidgeMap>, E
     }
     match areas.len() {
         0 => Err(first_fault.unwrap_or(ExtractError::NoRidges)),
-        1..=MOST_AREAS => Ok(areas),
+        1..=MAX_AREAS => Ok(areas),
         count => Err(ExtractError::TooManyAreas(count)),
     }
 }
@@ -62,7 +62,7 @@ pub(super) fn separate(map: &RidgeMap, scene: &Scene) -> Result<Vec<RidgeMap>, E
 fn is_speck(area: &RidgeMap) -> bool {
     let likely = area.minutiae.iter().filter(|minutia| minutia.quality >= LIKELY_QUALITY);
     let clear: f32 = area.cells.values.iter().map(|cell| cell.flow.length()).sum();
-    clear < LEAST_SIDE_AREA && likely.count() < FEWEST_SIDE_MINUTIAE
+    clear < MIN_SIDE_AREA && likely.count() < MIN_SIDE_MINUTIAE
 }
 
 fn clear_area(map: &RidgeMap, part: &Cells) -> f32 {
@@ -95,7 +95,7 @@ fn parts(map: &RidgeMap) -> Vec<Cells> {
 fn cut_out(map: &RidgeMap, part: &Cells) -> Result<RidgeMap, ExtractError> {
     let sure = part.iter().filter(|&&cell| map.cells[cell].mask > SURE_MASK).count();
     let clear = clear_area(map, part);
-    if sure < FEWEST_SURE_CELLS || clear < LEAST_AREA {
+    if sure < MIN_SURE_CELLS || clear < MIN_AREA {
         return Err(ExtractError::NoRidges);
     }
     let (left, top) =
@@ -115,11 +115,11 @@ fn cut_out(map: &RidgeMap, part: &Cells) -> Result<RidgeMap, ExtractError> {
         .minutiae
         .iter()
         .filter(|minutia| inside(minutia.position))
-        .take(MOST_MINUTIAE)
+        .take(MAX_MINUTIAE)
         .copied()
         .collect();
     let found = area.minutiae.len();
-    if found < FEWEST_MINUTIAE || clear > MOST_CELLS_A_MINUTIA * found as f32 {
+    if found < MIN_MINUTIAE || clear > MAX_CELLS_A_MINUTIA * found as f32 {
         return Err(ExtractError::TooFewMinutiae(found));
     }
     Ok(area)

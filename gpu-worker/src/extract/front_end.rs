@@ -15,7 +15,7 @@ const MULTIPLE: usize = 32;
 /// Large images go through in tiles, to bound memory. Each tile also sees its margin.
 const TILE: usize = 1024;
 const MARGIN: usize = 96;
-const LEAST_QUALITY: f32 = 0.15;
+const MIN_QUALITY: f32 = 0.15;
 
 const CHANNELS: usize = 12;
 const MASK: usize = 0;
@@ -137,7 +137,7 @@ fn frequency(ridges: &Plane<f32>) -> Plane<f32> {
 
 /// The peaks of the heat map, best first. Each takes its place and direction from its neighbours too.
 fn minutiae(outputs: &Outputs, origin: Point) -> Vec<Minutia> {
-    let least = (LEAST_QUALITY / (1.0 - LEAST_QUALITY)).ln();
+    let least = (MIN_QUALITY / (1.0 - MIN_QUALITY)).ln();
     let mut found = Vec::new();
     for peak in outputs.cells().filter(|&cell| outputs[cell][HEAT] > least) {
         let heat = outputs[peak][HEAT];

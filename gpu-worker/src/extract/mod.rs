@@ -1,10 +1,10 @@
 //! The extraction pipeline: front end, ridge areas, pose, patch vectors, descriptors and IQ.
 
 mod areas;
-mod ballot;
 mod descriptors;
 mod front_end;
 mod iq;
+mod minutia_query;
 mod overlay;
 mod patch_vectors;
 mod plane;
@@ -15,7 +15,7 @@ mod sketch;
 mod view;
 
 use image::{GrayImage, RgbImage};
-use ridgeline_fingerprint::lsh::MOST_GATES;
+use ridgeline_fingerprint::lsh::MAX_GATES;
 use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::{Bits, Detail, Hypothesis, Minutia, Pose, Probe, Template};
 
@@ -32,13 +32,13 @@ pub enum ExtractError {
     NoRidges,
     #[error("too little ridge detail: only {0} minutiae found")]
     TooFewMinutiae(usize),
-    #[error("{0} separate ridge areas found, and at most {most} are searched at once: mark one with --roi", most = areas::MOST_AREAS)]
+    #[error("{0} separate ridge areas found, and at most {most} are searched at once: mark one with --roi", most = areas::MAX_AREAS)]
     TooManyAreas(usize),
     #[error("the region lies outside the image")]
     RegionOutside,
-    #[error("the print covers {0:.0} x {1:.0} mm, and the limit is {most:.0} mm a side: check --ppi, or crop it", most = scene::MOST_MILLIMETRES)]
+    #[error("the print covers {0:.0} x {1:.0} mm, and the limit is {most:.0} mm a side: check --ppi, or crop it", most = scene::MAX_MILLIMETRES)]
     TooLarge(f32, f32),
-    #[error("{0} minutiae are marked, and the limit is {most}", most = scene::MOST_MARKED)]
+    #[error("{0} minutiae are marked, and the limit is {most}", most = scene::MAX_MARKED)]
     TooManyMinutiae(usize),
     #[error("the resolution or the markup holds a value that is not a usable number")]
     NotFinite,
@@ -97,7 +97,7 @@ impl Extractor {
         let pose = pose::Belief::about(&self.pose, &finger, pose::upright_prior)?.likeliest();
         let patches = patch_vectors::describe(&self.patches, &finger, &[pose])?.remove(0);
         let detail = self.detail(&finger)?;
-        let entry = ballot::entry(patches, &detail, &pose);
+        let entry = minutia_query::entry(patches, &detail, &pose);
         Ok(Template { pose, entry, detail })
     }
 
@@ -160,13 +160,13 @@ impl Extractor {
         let mut probe = Probe {
             iq: Bits(f32::MAX),
             hypotheses: Vec::new(),
-            ballot: Default::default(),
+            minutia_query: Default::default(),
             readings: Vec::new(),
         };
         let mut poorest = Vec::new();
         for (scene, map) in sides {
             let areas = areas::separate(map, scene)?;
-            let gates = MOST_GATES / (areas.len() * sides.len());
+            let gates = MAX_GATES / (areas.len() * sides.len());
             for area in &areas {
                 let summary = self.add_reading(&mut probe, area, scene, gates)?;
                 // The shortlist must be long enough for the poorest area.
@@ -223,7 +223,7 @@ impl Extractor {
                 patches,
             });
         }
-        ballot::add(&mut probe.ballot, &detail, &belief.gates(gates));
+        minutia_query::add(&mut probe.minutia_query, &detail, &belief.gates(gates));
         probe.readings.push(Reading { detail, mirrored: scene.mirrored, direction, tolerance });
         Ok(summary)
     }

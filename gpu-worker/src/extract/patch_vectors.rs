@@ -12,7 +12,7 @@ use crate::inference::Network;
 
 const SIDE: usize = 52;
 const AREA: usize = SIDE * SIDE;
-const LEAST_FOREGROUND: f32 = 0.2;
+const MIN_FOREGROUND: f32 = 0.2;
 
 pub(super) fn describe(
     network: &Network,
@@ -44,7 +44,7 @@ fn keep_valid(mask: &[f32], vectors: &[[f32; DIMENSIONS]]) -> Patches {
         cells(side, side).map(|(x, y)| mask[(top + y) * SIDE + left + x]).sum::<f32>()
             / (side * side) as f32
     });
-    let least = LEAST_FOREGROUND.min(0.8 * foreground.into_iter().fold(0.0, f32::max));
+    let least = MIN_FOREGROUND.min(0.8 * foreground.into_iter().fold(0.0, f32::max));
     Patches::quantise(std::array::from_fn(|patch| {
         (foreground[patch] > least).then_some(&vectors[patch])
     }))

@@ -18,8 +18,8 @@ const PLANES: usize = 3;
 /// Flattens the network's belief, to allow for the error in the gallery print's pose too.
 const TEMPERATURE: f32 = 1.6;
 
-const MOST_HYPOTHESES: usize = 48;
-const MOST_GATES: usize = 8;
+const MAX_HYPOTHESES: usize = 48;
+const MAX_GATES: usize = 8;
 /// The patch score that a hypothesis loses for being `e` times less likely than the first.
 const HANDICAP: f32 = 0.022;
 
@@ -114,12 +114,12 @@ impl Belief {
 
     /// Poses close enough together for the patch vectors. A doubtful print gets more.
     pub fn hypotheses(&self) -> Vec<Guess> {
-        self.cover(24.0, 0, MOST_HYPOTHESES, 0.99)
+        self.cover(24.0, 0, MAX_HYPOTHESES, 0.99)
     }
 
     /// Fewer poses, further apart, for the gates of the minutiae index.
     pub fn gates(&self, most: usize) -> Vec<Guess> {
-        self.cover(60.0, 1, most.min(MOST_GATES), 0.99)
+        self.cover(60.0, 1, most.min(MAX_GATES), 0.99)
     }
 
     /// Gathers the samples within `radius` pixels and `steps` rotations of the likeliest one left,

@@ -8,8 +8,8 @@ use super::ridge_map::RidgeMap;
 use crate::{Content, Impression, Markup};
 
 /// The longest side that is read, which is more than a sheet of A4.
-pub(super) const MOST_MILLIMETRES: f32 = 320.0;
-pub(super) const MOST_MARKED: usize = 1000;
+pub(super) const MAX_MILLIMETRES: f32 = 320.0;
+pub(super) const MAX_MARKED: usize = 1000;
 
 /// Pixels kept around a region, so that the front end sees the ridges at its edge in context.
 const CONTEXT: f32 = 48.0;
@@ -122,7 +122,7 @@ fn check_numbers(impression: &Impression, markup: &Markup) -> Result<(), Extract
         Content::Image(_) => &[],
     };
     let marked = own.len() + markup.added.len() + markup.removed.len();
-    if marked > MOST_MARKED {
+    if marked > MAX_MARKED {
         return Err(ExtractError::TooManyMinutiae(marked));
     }
     let minutiae = own
@@ -141,7 +141,7 @@ fn check_numbers(impression: &Impression, markup: &Markup) -> Result<(), Extract
 /// Refuses a width and height, at 500 ppi, past the limit.
 pub(super) fn check_size(size: Point) -> Result<(), ExtractError> {
     let Point { x, y } = size * (25.4 / TEMPLATE_PPI);
-    if x.max(y) > MOST_MILLIMETRES { Err(ExtractError::TooLarge(x, y)) } else { Ok(()) }
+    if x.max(y) > MAX_MILLIMETRES { Err(ExtractError::TooLarge(x, y)) } else { Ok(()) }
 }
 
 /// The lowest and the highest corner of the box around some points.

@@ -6,7 +6,7 @@ use std::sync::mpsc::{Sender, TryRecvError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Input values in one run, unless a single request has more.
-const MOST_VALUES: usize = 8 << 20;
+const MAX_VALUES: usize = 8 << 20;
 
 type Answer = Result<Vec<f32>, String>;
 
@@ -51,7 +51,7 @@ impl Batcher {
         let mut waiting = lock(&self.waiting);
         let (row_shape, mut values) = (waiting[0].shape[1..].to_vec(), 0);
         let joins = |request: &mut Request| {
-            let fits = values == 0 || values + request.input.len() <= MOST_VALUES;
+            let fits = values == 0 || values + request.input.len() <= MAX_VALUES;
             let joins = fits && request.shape[1..] == row_shape;
             values += if joins { request.input.len() } else { 0 };
             joins

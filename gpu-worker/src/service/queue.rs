@@ -53,7 +53,7 @@ impl Lanes {
 /// Its threads end when it is dropped.
 pub struct Queue {
     shared: Arc<(Mutex<Lanes>, Condvar)>,
-    most_waiting: usize,
+    max_waiting: usize,
 }
 
 impl Queue {
@@ -63,7 +63,7 @@ impl Queue {
             let shared = shared.clone();
             std::thread::spawn(move || work(&shared.0, &shared.1));
         }
-        Self { shared, most_waiting: threads * WAITING_PER_THREAD }
+        Self { shared, max_waiting: threads * WAITING_PER_THREAD }
     }
 
     pub fn waiting(&self, lane: Lane) -> usize {
@@ -88,7 +88,7 @@ impl Queue {
     fn push(&self, lane: Lane, job: Job) -> Result<()> {
         let mut lanes = self.shared.0.lock().unwrap();
         let jobs = lanes.lane(lane);
-        if jobs.len() >= self.most_waiting {
+        if jobs.len() >= self.max_waiting {
             return Err(Code::Overloaded.because("the workers are busy; retry shortly"));
         }
         jobs.push_back(job);

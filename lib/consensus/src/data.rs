@@ -71,7 +71,7 @@ impl Data {
     }
 
     /// Reports that the data makes no sense. The replica stops serving and is rebuilt.
-    pub fn condemn(&self, cause: Error) -> Error {
+    pub fn mark_damaged(&self, cause: Error) -> Error {
         self.0.withdrawn.get_or_init(|| cause.into_damage()).clone()
     }
 

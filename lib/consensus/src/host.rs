@@ -12,8 +12,7 @@ use crate::driver::{Driver, Inbox, Published, Standing};
 use crate::replica::{Replica, Reply};
 use crate::service::Groups;
 use crate::{
-    Change, Error, GroupId, MOST_COMMAND_BYTES, Memory, NodeId, Result, Settings, StateMachine,
-    View,
+    Change, Error, GroupId, MAX_COMMAND_BYTES, Memory, NodeId, Result, Settings, StateMachine, View,
 };
 
 const RECONFIGURE_TICKS: u32 = 100;
@@ -64,9 +63,9 @@ impl<M: StateMachine> Host<M> {
 
     /// Starts this node's replica of a new group. Every founder must be given the same list.
     /// It does nothing on a node that has, or ever had, a replica of the group.
-    pub async fn found(&self, group: GroupId, founders: &[NodeId]) -> Result<()> {
+    pub async fn bootstrap(&self, group: GroupId, founders: &[NodeId]) -> Result<()> {
         let founders = founders.to_vec();
-        self.0.inbox.call(move |driver| driver.found(group, &founders)).await
+        self.0.inbox.call(move |driver| driver.bootstrap(group, &founders)).await
     }
 
     /// Starts an empty replica, which the leader fills once it has added this node.
@@ -82,9 +81,9 @@ impl<M: StateMachine> Host<M> {
     /// Gives the machine's reply once a majority has synced the command and this replica has
     /// applied it. Any replica will do. The command is applied once, or after an error at most once.
     pub async fn propose(&self, group: GroupId, command: Vec<u8>) -> Result<Vec<u8>> {
-        if command.len() > MOST_COMMAND_BYTES {
+        if command.len() > MAX_COMMAND_BYTES {
             let cause = format!(
-                "a write of {} bytes is past the limit of {MOST_COMMAND_BYTES}",
+                "a write of {} bytes is past the limit of {MAX_COMMAND_BYTES}",
                 command.len()
             );
             return Err(Error::Refused(cause));
@@ -120,9 +119,9 @@ impl<M: StateMachine> Host<M> {
 
     /// Fails when this node or a live member is down to its disk reserve. To be asked before a
     /// write that adds data, and not before one that frees it.
-    pub fn has_room(&self, group: GroupId) -> Result<()> {
-        let lacks_room = self.0.published.borrow().standing(group)?.lacks_room;
-        if lacks_room { Err(Error::DiskFull(self.0.node)) } else { Ok(()) }
+    pub fn check_disk_space(&self, group: GroupId) -> Result<()> {
+        let any_disk_low = self.0.published.borrow().standing(group)?.any_disk_low;
+        if any_disk_low { Err(Error::DiskFull(self.0.node)) } else { Ok(()) }
     }
 
     pub fn memory(&self) -> &Memory {
@@ -176,12 +175,18 @@ impl<M: StateMachine> Host<M> {
     }
 
     /// Gives away the groups that this node leads, where another voter is alive.
-    pub async fn hand_over(&self) {
-        let hand_over = |driver: &mut Driver<M>| {
-            Ok(driver.engine.replicas.values_mut().map(Replica::hand_over).filter(|&it| it).count())
+    pub async fn transfer_leadership(&self) {
+        let transfer_leadership = |driver: &mut Driver<M>| {
+            Ok(driver
+                .engine
+                .replicas
+                .values_mut()
+                .map(Replica::transfer_leadership)
+                .filter(|&it| it)
+                .count())
         };
         for _ in 0..HAND_OVER_TICKS {
-            if self.0.inbox.call(hand_over).await.unwrap_or(0) == 0 {
+            if self.0.inbox.call(transfer_leadership).await.unwrap_or(0) == 0 {
                 return;
             }
             sleep(self.0.settings.tick).await;

@@ -45,4 +45,4 @@ pub type GroupId = u64;
 type ReplicaId = u64;
 
 /// The largest command that can be proposed.
-pub const MOST_COMMAND_BYTES: usize = 2 << 20;
+pub const MAX_COMMAND_BYTES: usize = 2 << 20;

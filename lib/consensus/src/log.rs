@@ -162,15 +162,15 @@ impl Storage for Log {
         &self,
         low: u64,
         high: u64,
-        most_bytes: impl Into<Option<u64>>,
+        max_bytes: impl Into<Option<u64>>,
         _: GetEntriesContext,
     ) -> raft::Result<Vec<Entry>> {
-        let most_bytes = most_bytes.into().unwrap_or(u64::MAX);
+        let max_bytes = max_bytes.into().unwrap_or(u64::MAX);
         let (mut entries, mut bytes) = (Vec::new(), 0);
         for index in low..high {
             let held = self.held(index)?;
             bytes += held.bytes;
-            if bytes > most_bytes && !entries.is_empty() {
+            if bytes > max_bytes && !entries.is_empty() {
                 break;
             }
             let entry = held.unapplied.clone().or_else(|| self.read(index));

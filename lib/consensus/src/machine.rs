@@ -18,7 +18,7 @@ pub trait StateMachine: Send + Sync + Sized + 'static {
     /// Applies a committed command and gives the proposer's reply. It runs on the Raft thread, so
     /// it must be quick, and it must do the same on every replica.
     ///
-    /// An error condemns this replica as damaged: a refusal belongs in the reply.
+    /// An error marks this replica as damaged: a refusal belongs in the reply.
     fn apply(&self, index: u64, command: &[u8], changes: &mut Changes) -> Result<Vec<u8>>;
 
     /// Called once the changes of the last `apply` are in the store.

@@ -55,7 +55,7 @@ impl Claim {
     }
 
     /// The most that it could be resized to.
-    pub fn room(&self) -> u64 {
+    pub fn available_bytes(&self) -> u64 {
         self.memory.limit - (self.memory.claimed() - self.bytes)
     }
 
@@ -79,7 +79,7 @@ mod tests {
         let memory = Memory::limited_to(10);
         let (mut first, mut second) = (memory.claim(), memory.claim());
         assert!(first.resize(7) && !second.resize(4) && second.resize(3));
-        assert_eq!((first.room(), memory.claimed()), (7, 10));
+        assert_eq!((first.available_bytes(), memory.claimed()), (7, 10));
         drop(first);
         assert!(second.resize(10));
     }

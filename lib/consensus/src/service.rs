@@ -15,7 +15,7 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::disk::Disk;
 use crate::snapshot::{self, Label};
 use crate::transport::CHUNK_TIMEOUT;
-use crate::{Change, Error, GroupId, Host, MOST_COMMAND_BYTES, Result, StateMachine};
+use crate::{Change, Error, GroupId, Host, MAX_COMMAND_BYTES, Result, StateMachine};
 
 type Answer<T> = Result<Response<T>, Status>;
 pub type Groups = Arc<Mutex<BTreeSet<GroupId>>>;
@@ -28,7 +28,7 @@ impl<M: StateMachine> Host<M> {
     /// To be served to peers only: it checks no credential.
     pub fn service(&self) -> RaftServer<RaftService<M>> {
         let service = RaftService { host: self.clone() };
-        RaftServer::new(service).max_decoding_message_size(4 * MOST_COMMAND_BYTES)
+        RaftServer::new(service).max_decoding_message_size(4 * MAX_COMMAND_BYTES)
     }
 }
 
@@ -84,7 +84,7 @@ impl<M: StateMachine> Raft for RaftService<M> {
         // Runs to its end even if the call is dropped, so the turn is held for as long as it writes.
         let installing = tokio::task::spawn_blocking(move || {
             let received = snapshot::receive(disk, &host.0.settings.memory, label, &mut || {
-                host.has_room(group)?;
+                host.check_disk_space(group)?;
                 runtime.block_on(next_chunk(&mut chunks))
             })?;
             let offer = host.0.inbox.call(move |driver| driver.offer(received, turn));

@@ -6,14 +6,14 @@ use crate::Memory;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Disk space kept free for deletes, elections and compaction. See [`crate::Host::has_room`].
+    /// Disk space kept free for deletes, elections and compaction. See [`crate::Host::check_disk_space`].
     pub reserve_bytes: u64,
     /// What the machines may hold between them.
     pub memory: Memory,
     /// The heartbeat. A silent leader is replaced after 10 to 15 of these.
     pub tick: Duration,
     /// How much of a group's log is kept for a member that lags. Past it, the member gets a snapshot.
-    pub most_log_bytes: u64,
+    pub max_log_bytes: u64,
     /// How many entries that every member holds may gather before they are dropped.
     pub compact_entries: u64,
     /// The pause before each pass that reads the whole store to check its checksums.
@@ -26,7 +26,7 @@ impl Default for Settings {
             reserve_bytes: 1 << 30,
             memory: Memory::default(),
             tick: Duration::from_millis(100),
-            most_log_bytes: 256 << 20,
+            max_log_bytes: 256 << 20,
             compact_entries: 32,
             scrub_interval: Duration::from_secs(6 * 3600),
         }

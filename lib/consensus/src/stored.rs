@@ -1,4 +1,4 @@
-//! The keys and records that the groups keep. `docs/storage.md` has the same as a table.
+//! The keys and records that the groups keep. `docs/internals/storage.md` has the same as a table.
 
 use prost::Message;
 use ridgeline_proto::peer::Member;

@@ -136,7 +136,7 @@ async fn stream_snapshot(
             sent.map_err(|_| Error::Unavailable("the node stopped taking chunks"))
         })
     });
-    let patience = async {
+    let timeout = async {
         let read = reading.await.unwrap_or(Err(Error::STOPPED));
         // After a failure, a moment in which the receiver can say why.
         sleep(if read.is_ok() { LOAD_TIMEOUT } else { DELIVERY_TIMEOUT }).await;
@@ -144,7 +144,7 @@ async fn stream_snapshot(
     };
     tokio::select! {
         answer = client.install_snapshot(ReceiverStream::new(chunks)) => Ok(answer.map(drop)?),
-        failure = patience => Err(failure.into()),
+        failure = timeout => Err(failure.into()),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Probe;
-use crate::matcher::Judge;
+use crate::matcher::ScoreModel;
 use crate::patches::PatchWeights;
 
 /// `-log2` of a false match rate: one impostor in 1,024 scores 10 bits or more.
@@ -91,9 +91,11 @@ pub struct Calibration {
     #[serde(default)]
     pub descriptor_share: f32,
     pub fused: Curve,
-    /// Far down a shortlist, a print is compared in full only if the quick verdict reaches this.
-    pub least_quick_verdict: Option<f32>,
-    pub judge: Judge,
+    /// Far down a shortlist, a print is compared in full only if the quick score reaches this.
+    #[serde(rename = "least_quick_verdict")]
+    pub min_quick_score: Option<f32>,
+    #[serde(rename = "judge")]
+    pub score_model: ScoreModel,
     pub reranked: Curve,
     /// See [`Self::margin`].
     pub iq_margin: Bits,
@@ -103,7 +105,7 @@ pub struct Calibration {
 
 impl Calibration {
     /// Whether every curve can be evaluated.
-    pub fn is_sound(&self) -> bool {
+    pub fn is_valid(&self) -> bool {
         let curves = [&self.patch, &self.mcc, &self.fused, &self.reranked];
         curves.into_iter().chain(&self.descriptor).all(Curve::rises)
     }
@@ -120,13 +122,13 @@ impl Calibration {
         probe: &Probe,
         choice: IndexChoice,
     ) -> impl Fn(IndexScores) -> Bits + Sync + '_ {
-        let turnout = probe.ballot.turnout();
+        let vote_normaliser = probe.minutia_query.vote_normaliser();
         let mcc_share = 1.0 - self.patch_share - self.descriptor_share;
         move |scores| {
             let patch = || scores.patch.map_or(Bits(0.0), |raw| self.patch.bits(raw));
-            let mcc = || self.mcc.bits(scores.votes.mcc as f32 / turnout);
+            let mcc = || self.mcc.bits(scores.votes.mcc as f32 / vote_normaliser);
             let descriptor = || {
-                let raw = scores.votes.descriptor as f32 / turnout;
+                let raw = scores.votes.descriptor as f32 / vote_normaliser;
                 self.descriptor.as_ref().map_or(Bits(0.0), |curve| curve.bits(raw))
             };
             match choice {

@@ -27,7 +27,7 @@ pub struct Wave {
 }
 
 impl Wave {
-    const MOST_PACE: f32 = 1.5;
+    const MAX_PACE: f32 = 1.5;
 
     /// `normal` crosses the ridges and lies between 0 and pi. `pace` is radians a pixel, and
     /// `analytic` has the wave's phase and amplitude.
@@ -36,7 +36,7 @@ impl Wave {
         Self {
             clarity: byte(clarity).max(1),
             normal: (normal.0 / PI * 256.0).round() as u8,
-            pace: byte(pace / Self::MOST_PACE),
+            pace: byte(pace / Self::MAX_PACE),
             phase: (analytic.angle().0 / TAU * 256.0).round() as i32 as u8,
             amplitude: byte(analytic.length()),
         }
@@ -61,7 +61,7 @@ impl Wave {
 
     #[inline]
     pub fn pace(self) -> f32 {
-        f32::from(self.pace) * (Self::MOST_PACE / 255.0)
+        f32::from(self.pace) * (Self::MAX_PACE / 255.0)
     }
 
     /// The phase at an offset from the cell's centre, as a unit vector.

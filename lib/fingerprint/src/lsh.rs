@@ -14,12 +14,12 @@ use crate::{IndexEntry, Minutia, Point, Radians};
 
 pub const FUNCTIONS: usize = 32;
 /// The most cylinders that a gallery print has.
-pub const MOST_CYLINDERS: usize = 200;
+pub const MAX_CYLINDERS: usize = 200;
 /// The most gates that a probe has.
-pub const MOST_GATES: usize = 16;
+pub const MAX_GATES: usize = 16;
 
 const BITS_A_LAYER: usize = 4;
-const FEWEST_ONES: u32 = 2;
+const MIN_ONES: u32 = 2;
 /// Part of the stored format.
 const SEED: u64 = 0x5249_4447_454c_494e;
 
@@ -55,7 +55,7 @@ impl HashFunctions {
             for (cells, layer) in self.0[function].iter().zip(cylinder.0) {
                 key = cells.iter().fold(key, |key, cell| key << 1 | (layer >> cell & 1) as u32);
             }
-            (key.count_ones() >= FEWEST_ONES).then_some(key)
+            (key.count_ones() >= MIN_ONES).then_some(key)
         })
     }
 }
@@ -124,8 +124,8 @@ pub struct PlacedCylinder {
 
 /// A probe's minutiae, and where they lie under each guess at its pose.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Ballot {
-    /// At most [`MOST_GATES`].
+pub struct MinutiaQuery {
+    /// At most [`MAX_GATES`].
     pub gates: Vec<Gate>,
     pub voters: Vec<Voter>,
     /// One for each voter, or none when the models have no descriptor network.
@@ -159,9 +159,9 @@ pub struct Voter {
     pub places: Vec<Option<Place>>,
 }
 
-impl Ballot {
+impl MinutiaQuery {
     /// What the votes are divided by, since a probe with more minutiae draws more by chance.
-    pub fn turnout(&self) -> f32 {
+    pub fn vote_normaliser(&self) -> f32 {
         let weight: u32 = self.voters.iter().map(|voter| u32::from(voter.weight)).sum();
         (weight as f32 + 1.0).powf(0.9)
     }
@@ -187,9 +187,9 @@ impl Ballot {
     /// Under each gate, each voter gives the vote of its best admitted minutia. The best gate's
     /// sum counts.
     fn count(&self, print: &[PlacedCylinder], shared: impl Fn(usize, usize) -> usize) -> u32 {
-        let mut sums = [0; MOST_GATES];
+        let mut sums = [0; MAX_GATES];
         for (number, voter) in self.voters.iter().enumerate() {
-            let mut best = [0; MOST_GATES];
+            let mut best = [0; MAX_GATES];
             for (minutia, placed) in print.iter().enumerate() {
                 let shared = shared(number, minutia);
                 for ((best, gate), place) in best.iter_mut().zip(&self.gates).zip(&voter.places) {
@@ -232,13 +232,13 @@ mod tests {
     #[test]
     fn only_minutiae_inside_the_gate_vote() {
         let place = Place { x: 0, y: 0, direction: 250 };
-        let ballot = Ballot {
+        let minutia_query = MinutiaQuery {
             gates: vec![Gate { radius: 20, tolerance: 14 }],
             voters: vec![Voter { cylinder: FULL, weight: 2, places: vec![Some(place)] }],
             descriptors: Vec::new(),
         };
         let votes = |x, direction| {
-            ballot.votes(
+            minutia_query.votes(
                 &[PlacedCylinder { place: Place { x, y: 0, direction }, cylinder: FULL }; 2],
                 keys,
             )

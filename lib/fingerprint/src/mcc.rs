@@ -18,7 +18,7 @@ const SIGMA_SPACE: f32 = 28.0 / 3.0;
 const SIGMA_DIRECTION: f32 = TAU / 9.0;
 const THRESHOLD: f32 = 0.005;
 /// A doubtful minutia gets a cylinder of its own, but leaves no mark on its neighbours'.
-const LEAST_NEIGHBOUR_QUALITY: f32 = 0.3;
+const MIN_NEIGHBOUR_QUALITY: f32 = 0.3;
 
 /// Cell centres, with x along the central minutia's direction.
 pub static CELL_CENTRES: LazyLock<Vec<Point>> = LazyLock::new(|| {
@@ -44,7 +44,7 @@ impl Cylinder {
         let mut cells = [[0.0; LAYERS]; CELLS];
         for (index, neighbour) in minutiae.iter().enumerate() {
             let offset = (neighbour.position - origin.position).unturned(axis);
-            let doubtful = neighbour.quality < LEAST_NEIGHBOUR_QUALITY;
+            let doubtful = neighbour.quality < MIN_NEIGHBOUR_QUALITY;
             if index == centre || doubtful || offset.length() > RADIUS + 3.0 * SIGMA_SPACE {
                 continue;
             }

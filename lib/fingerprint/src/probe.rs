@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::lsh::Ballot;
+use crate::lsh::MinutiaQuery;
 use crate::patches::Patches;
 use crate::{Bits, Detail, Pose, Radians};
 
@@ -14,7 +14,7 @@ pub struct Probe {
     /// For the patch index, likeliest first.
     pub hypotheses: Vec<Hypothesis>,
     /// For the minutiae index.
-    pub ballot: Ballot,
+    pub minutia_query: MinutiaQuery,
     /// For the re-ranker: one for each ridge area and each side of the mirror.
     pub readings: Vec<Reading>,
 }

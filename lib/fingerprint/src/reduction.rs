@@ -15,12 +15,12 @@ use crate::template::Encoded;
 const RANK_CORRECTION: f64 = 2.0;
 
 /// The best prints by estimate get exact scores: this many, or this many times the shortlist.
-pub const FEWEST_RESCORED: u64 = 2000;
+pub const MIN_RESCORED: u64 = 2000;
 const RESCORED_A_CANDIDATE: u64 = 3;
 /// The best prints by index score, which the re-ranker compares in full whatever its first stages say.
-const FEWEST_THOROUGH: u64 = 500;
-/// The most promising prints pass the screen: this many, or one in this many of the shortlist.
-const FEWEST_PASSED: u64 = 3000;
+const MIN_THOROUGH: u64 = 500;
+/// The best prints by screen score pass: this many, or one in this many of the shortlist.
+const MIN_PASSED: u64 = 3000;
 const SCREENED_A_PASS: u64 = 8;
 
 /// An index score, rounded down to a step of the histogram.
@@ -230,21 +230,21 @@ pub struct Shortlist {
     pub cutoff: Cutoff,
     /// Below this level a print must pass the re-ranker's screen and its quick comparison.
     pub thorough: Level,
-    /// The level of promise that passes the screen.
-    pub least_promise: Level,
+    /// The lowest screen score that passes.
+    pub min_screen_score: Level,
 }
 
 impl Shortlist {
     pub fn new(kept: u64, bounds: Bounds, scores: &Histogram) -> Self {
         let size = kept.max(bounds.min).min(bounds.max).min(scores.total());
-        let thorough = scores.cutoff(bounds.min.max(FEWEST_THOROUGH)).level;
+        let thorough = scores.cutoff(bounds.min.max(MIN_THOROUGH)).level;
         let (truncated, cutoff) = (kept > bounds.max, scores.cutoff(size));
-        Self { kept, size, truncated, cutoff, thorough, least_promise: Level(0) }
+        Self { kept, size, truncated, cutoff, thorough, min_screen_score: Level(0) }
     }
 
     /// Of a shortlist that was drawn from `estimates`: the level from which to score exactly.
     pub fn rescored(&self, estimates: &Histogram) -> Level {
-        estimates.cutoff(self.size.saturating_mul(RESCORED_A_CANDIDATE).max(FEWEST_RESCORED)).level
+        estimates.cutoff(self.size.saturating_mul(RESCORED_A_CANDIDATE).max(MIN_RESCORED)).level
     }
 
     /// Of a shortlist that was drawn from `estimates`: the level above which to screen, if it is long
@@ -255,13 +255,13 @@ impl Shortlist {
         is_long.then(|| estimates.cutoff(self.size + self.size / 16).level)
     }
 
-    /// Sets the screen's bar from the promises of the whole gallery.
-    pub fn with_promises(self, promises: &Histogram) -> Self {
-        Self { least_promise: promises.cutoff(self.passed()).level, ..self }
+    /// Sets the screen's bar from the screen scores of the whole gallery.
+    pub fn with_screen_scores(self, screen_scores: &Histogram) -> Self {
+        Self { min_screen_score: screen_scores.cutoff(self.passed()).level, ..self }
     }
 
     fn passed(&self) -> u64 {
-        (self.size / SCREENED_A_PASS).max(FEWEST_PASSED)
+        (self.size / SCREENED_A_PASS).max(MIN_PASSED)
     }
 }
 
@@ -308,9 +308,9 @@ mod tests {
         let scores = histogram(&[1.0, 2.0, 2.0, 2.0, 5.0]);
         let widened = Shortlist::new(1, Bounds { min: 3, max: 4 }, &scores);
         let cutoff = Cutoff { level: Level::of(Bits(2.0)), ties: 2 };
-        let (thorough, least_promise) = (Level(0), Level(0));
+        let (thorough, min_screen_score) = (Level(0), Level(0));
         let expected =
-            Shortlist { kept: 1, size: 3, truncated: false, cutoff, thorough, least_promise };
+            Shortlist { kept: 1, size: 3, truncated: false, cutoff, thorough, min_screen_score };
         assert_eq!(widened, expected);
         let cut = Shortlist::new(5, Bounds { min: 500, max: 3 }, &scores);
         assert_eq!(cut, Shortlist { kept: 5, truncated: true, ..expected });
@@ -332,8 +332,10 @@ mod tests {
         let scores = Histogram::from_bins((0..1000).map(|level| (Level(level), 100)));
         let screened_and_passed = |kept, min| {
             let shortlist = Shortlist::new(kept, Bounds { min, max: 80_000 }, &scores);
-            let levels =
-                [shortlist.screened(&scores)?, shortlist.with_promises(&scores).least_promise];
+            let levels = [
+                shortlist.screened(&scores)?,
+                shortlist.with_screen_scores(&scores).min_screen_score,
+            ];
             Some(levels.map(|level| scores.at_least(level)))
         };
         assert_eq!(screened_and_passed(5000, 500), None);

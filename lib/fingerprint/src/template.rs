@@ -23,7 +23,7 @@ pub struct Template {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexEntry {
     pub patches: Patches,
-    /// At most [`crate::lsh::MOST_CYLINDERS`].
+    /// At most [`crate::lsh::MAX_CYLINDERS`].
     pub cylinders: Vec<PlacedCylinder>,
     /// Of each of those minutiae's descriptors, or none when the models have no descriptor network.
     #[serde(skip)]
@@ -89,14 +89,17 @@ impl Encoded for Template {
 impl Encoded for Probe {
     fn write_appendix(&self, bytes: &mut Vec<u8>) {
         let of_readings = self.readings.iter().flat_map(|reading| &reading.detail.descriptors);
-        bytes.extend(of_readings.chain(&self.ballot.descriptors).flat_map(|it| it.to_bytes()));
+        bytes.extend(
+            of_readings.chain(&self.minutia_query.descriptors).flat_map(|it| it.to_bytes()),
+        );
     }
 
     fn read_appendix(&mut self, rest: &mut &[u8]) -> Option<()> {
         for detail in self.readings.iter_mut().map(|reading| &mut reading.detail) {
             detail.descriptors = take(rest, detail.minutiae.len(), Descriptor::from_bytes)?;
         }
-        self.ballot.descriptors = take(rest, self.ballot.voters.len(), Descriptor::from_bytes)?;
+        self.minutia_query.descriptors =
+            take(rest, self.minutia_query.voters.len(), Descriptor::from_bytes)?;
         Some(())
     }
 }

@@ -22,7 +22,7 @@ mod xyt;
 
 pub use document::{Document, stem};
 pub use error::FormatError;
-pub use limits::{MOST_FILE_BYTES, MOST_MINUTIAE, MOST_PIXELS, MOST_RECORDS, check_file_size};
+pub use limits::{MAX_FILE_BYTES, MAX_MINUTIAE, MAX_PIXELS, MAX_RECORDS, check_file_size};
 pub use record::{Entry, Markup, Mirror, Overrides, Record, Skipped};
 pub use resolution::Claim;
 pub use source::{Content, Source};

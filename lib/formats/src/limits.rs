@@ -3,22 +3,22 @@
 use crate::{FormatError, Result};
 
 /// Holds a 50-megapixel photograph as an uncompressed TIFF with four channels of 16 bits.
-pub const MOST_FILE_BYTES: usize = 512 << 20;
+pub const MAX_FILE_BYTES: usize = 512 << 20;
 /// Holds a card of 8 x 8 inches at 2000 ppi.
-pub const MOST_PIXELS: u64 = 256_000_000;
+pub const MAX_PIXELS: u64 = 256_000_000;
 /// What ANSI/NIST-ITL allows in one transaction.
-pub const MOST_RECORDS: usize = 1000;
+pub const MAX_RECORDS: usize = 1000;
 /// A rolled finger has up to about 200.
-pub const MOST_MINUTIAE: usize = 1000;
+pub const MAX_MINUTIAE: usize = 1000;
 
 const LONGEST_SIDE: u32 = 65_535;
 /// Decoded samples of all channels together.
-pub(crate) const MOST_SAMPLE_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_SAMPLE_BYTES: u64 = 1 << 30;
 
 /// Lets a caller refuse a file before reading it.
 pub fn check_file_size(bytes: u64) -> Result<()> {
-    if bytes > MOST_FILE_BYTES as u64 {
-        let (size, most) = (bytes.div_ceil(1 << 20), MOST_FILE_BYTES >> 20);
+    if bytes > MAX_FILE_BYTES as u64 {
+        let (size, most) = (bytes.div_ceil(1 << 20), MAX_FILE_BYTES >> 20);
         return Err(FormatError::TooLarge(format!(
             "the file has {size} MiB, and the limit is {most} MiB"
         )));
@@ -30,12 +30,12 @@ pub(crate) fn check_image(width: u32, height: u32, bytes_a_pixel: u64) -> Result
     let pixels = u64::from(width) * u64::from(height);
     let limit = if pixels == 0 {
         return Err(FormatError::damaged("image", format!("its size is {width} x {height}")));
-    } else if pixels > MOST_PIXELS {
-        format!("{} megapixels", MOST_PIXELS / 1_000_000)
+    } else if pixels > MAX_PIXELS {
+        format!("{} megapixels", MAX_PIXELS / 1_000_000)
     } else if width.max(height) > LONGEST_SIDE {
         format!("{LONGEST_SIDE} pixels a side")
-    } else if pixels.saturating_mul(bytes_a_pixel) > MOST_SAMPLE_BYTES {
-        format!("{} GiB when decoded; save it as 8-bit grey", MOST_SAMPLE_BYTES >> 30)
+    } else if pixels.saturating_mul(bytes_a_pixel) > MAX_SAMPLE_BYTES {
+        format!("{} GiB when decoded; save it as 8-bit grey", MAX_SAMPLE_BYTES >> 30)
     } else {
         return Ok(());
     };
@@ -45,11 +45,11 @@ pub(crate) fn check_image(width: u32, height: u32, bytes_a_pixel: u64) -> Result
 }
 
 pub(crate) fn check_records(count: usize) -> Result<()> {
-    check_count(count, MOST_RECORDS, "records")
+    check_count(count, MAX_RECORDS, "records")
 }
 
 pub(crate) fn check_minutiae(count: usize) -> Result<()> {
-    check_count(count, MOST_MINUTIAE, "minutiae")
+    check_count(count, MAX_MINUTIAE, "minutiae")
 }
 
 pub(crate) fn check_count(count: usize, most: usize, things: &str) -> Result<()> {

@@ -4,7 +4,7 @@ use crate::{FormatError, Result, finger, resolution};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many rows of titles and notes may lie above the header.
-const MOST_TITLE_ROWS: usize = 50;
+const MAX_TITLE_ROWS: usize = 50;
 
 /// One file of a manifest. An empty cell is `None`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,8 +49,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Line>> {
         let mut rows = rows(&text, delimiter);
         let is_header =
             |cells: &[String]| cells.iter().any(|cell| cell.eq_ignore_ascii_case(COLUMNS[0]));
-        let (_, header) =
-            rows.by_ref().take(MOST_TITLE_ROWS).find(|(_, cells)| is_header(cells))?;
+        let (_, header) = rows.by_ref().take(MAX_TITLE_ROWS).find(|(_, cells)| is_header(cells))?;
         Some((header, rows))
     });
     let Some((names, rows)) = candidates.max_by_key(|(header, _)| header.len()) else {

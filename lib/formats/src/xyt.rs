@@ -17,7 +17,7 @@ const ROUNDING: f32 = 1.1;
 /// So many minutiae of a finger never all point into one half of the circle.
 const SURELY_ALL_ROUND: usize = 20;
 /// A few minutiae may lie on the other form's steps by chance.
-const FEWEST_TO_TELL: usize = 6;
+const MIN_TO_TELL: usize = 6;
 
 struct Line {
     x: f32,
@@ -80,7 +80,7 @@ fn is_incits(lines: &[Line]) -> Result<bool> {
     };
     if lines.iter().any(|line| !(0.0..180.0).contains(&line.angle)) || all_on_steps(|angle| angle) {
         Ok(false)
-    } else if lines.len() >= FEWEST_TO_TELL && all_on_steps(|angle| 2.0 * angle + 0.5) {
+    } else if lines.len() >= MIN_TO_TELL && all_on_steps(|angle| 2.0 * angle + 0.5) {
         Ok(true)
     } else if lines.len() >= SURELY_ALL_ROUND {
         Err(FormatError::Unsupported(

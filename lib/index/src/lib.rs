@@ -2,7 +2,7 @@
 //!
 //! A [`Segment`] holds every index for a fixed list of prints, and a [`Tail`] holds the prints
 //! that have arrived since. A scan gives every print exactly the scores of the references,
-//! `PatchWeights::score` and `Ballot`'s votes, however the prints are divided among segments. The
+//! `PatchWeights::score` and `MinutiaQuery`'s votes, however the prints are divided among segments. The
 //! quick estimate of the patch score does not depend on that either.
 //!
 //! A print is known here by its position alone. Ids, deletion and storage are the shard's.
@@ -30,4 +30,4 @@ pub const SEAL_PRINTS: usize = 512;
 /// cache during a scan.
 pub const FULL_PRINTS: usize = 8192;
 /// The most prints that a segment can hold.
-pub const MOST_PRINTS: usize = 1 << 16;
+pub const MAX_PRINTS: usize = 1 << 16;

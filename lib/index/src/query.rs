@@ -4,24 +4,25 @@ use ridgeline_fingerprint::patches::PatchWeights;
 use ridgeline_fingerprint::{IndexChoice, Probe};
 
 use crate::Kernel;
-use crate::minutiae::MinutiaQuery;
+use crate::minutiae::MinutiaScan;
 use crate::patches::{PatchQuery, SignQuery};
 
 pub struct Query {
     pub(crate) patches: Option<(SignQuery, PatchQuery)>,
-    pub(crate) minutiae: Option<MinutiaQuery>,
+    pub(crate) minutiae: Option<MinutiaScan>,
     pub(crate) kernel: Kernel,
 }
 
 impl Query {
     /// An index that `choice` leaves out is not read, and its score stays at the default.
     pub fn new(probe: &Probe, weights: &PatchWeights, choice: IndexChoice) -> Self {
-        let Probe { hypotheses, ballot, .. } = probe;
+        let Probe { hypotheses, minutia_query, .. } = probe;
         let patches =
             || (SignQuery::new(hypotheses, weights), PatchQuery::new(hypotheses, weights));
         Self {
             patches: choice.reads(IndexChoice::Patch).then(patches),
-            minutiae: (choice != IndexChoice::Patch).then(|| MinutiaQuery::new(ballot, choice)),
+            minutiae: (choice != IndexChoice::Patch)
+                .then(|| MinutiaScan::new(minutia_query, choice)),
             kernel: Kernel::fastest(),
         }
     }

@@ -5,7 +5,7 @@ use ridgeline_fingerprint::{IndexEntry, IndexScores, Votes};
 
 use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter, supports};
 use crate::patches::PatchVectors;
-use crate::{MOST_PRINTS, Query};
+use crate::{MAX_PRINTS, Query};
 
 pub struct Segment {
     pub(crate) patches: PatchVectors,
@@ -16,7 +16,7 @@ impl Segment {
     /// Indexes the entries, at positions in the order given.
     ///
     /// # Panics
-    /// With more than [`MOST_PRINTS`] entries.
+    /// With more than [`MAX_PRINTS`] entries.
     pub fn build<'a>(entries: impl IntoIterator<Item = &'a IndexEntry>) -> Self {
         let mut patches = PatchVectors::default();
         let mut minutiae = MinutiaIndexWriter::default();
@@ -31,7 +31,7 @@ impl Segment {
     /// remains.
     ///
     /// # Panics
-    /// When more than [`MOST_PRINTS`] are kept.
+    /// When more than [`MAX_PRINTS`] are kept.
     pub fn merge(parts: &[&Self], keep: impl Fn(usize, usize) -> bool) -> Self {
         let mut patches = PatchVectors::default();
         let mut minutiae = MinutiaIndexWriter::default();
@@ -102,6 +102,6 @@ impl Segment {
 }
 
 fn next_position(patches: &PatchVectors) -> u16 {
-    assert!(patches.len() < MOST_PRINTS, "a segment holds at most {MOST_PRINTS} prints");
+    assert!(patches.len() < MAX_PRINTS, "a segment holds at most {MAX_PRINTS} prints");
     patches.len() as u16
 }

@@ -3,7 +3,9 @@
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::descriptor::Descriptor;
-use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_GATES, Place, PlacedCylinder, Voter, keys};
+use ridgeline_fingerprint::lsh::{
+    Gate, MAX_GATES, MinutiaQuery, Place, PlacedCylinder, Voter, keys,
+};
 use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
@@ -63,10 +65,10 @@ impl Generator {
         Patches::quantise(std::array::from_fn(|at| (valid >> at & 1 == 1).then_some(&vectors[at])))
     }
 
-    fn entries(&mut self, count: usize, most_cylinders: usize) -> Vec<IndexEntry> {
+    fn entries(&mut self, count: usize, max_cylinders: usize) -> Vec<IndexEntry> {
         let entry = |_| IndexEntry {
             patches: self.patches(),
-            cylinders: (0..self.below(most_cylinders + 1))
+            cylinders: (0..self.below(max_cylinders + 1))
                 .map(|_| PlacedCylinder { place: self.place(), cylinder: self.cylinder() })
                 .collect(),
             signs: Vec::new(),
@@ -86,9 +88,9 @@ impl Generator {
             entry.signs =
                 entry.cylinders.iter().map(|it| descriptor(&it.cylinder).signs()).collect();
         }
-        let ballot = &mut probe.ballot;
-        ballot.descriptors =
-            ballot.voters.iter().map(|voter| descriptor(&voter.cylinder)).collect();
+        let minutia_query = &mut probe.minutia_query;
+        minutia_query.descriptors =
+            minutia_query.voters.iter().map(|voter| descriptor(&voter.cylinder)).collect();
     }
 
     fn gate(&mut self) -> Gate {
@@ -111,12 +113,12 @@ impl Generator {
             places: (0..gates).map(|_| (self.below(5) > 0).then(|| self.place())).collect(),
         };
         let voters = (0..voters).map(voter).collect();
-        let ballot = Ballot {
+        let minutia_query = MinutiaQuery {
             voters,
             gates: (0..gates).map(|_| self.gate()).collect(),
             descriptors: Vec::new(),
         };
-        Probe { iq: Bits(0.0), hypotheses, ballot, readings: Vec::new() }
+        Probe { iq: Bits(0.0), hypotheses, minutia_query, readings: Vec::new() }
     }
 }
 
@@ -124,8 +126,8 @@ fn reference(probe: &Probe, entries: &[IndexEntry]) -> Vec<IndexScores> {
     let scores = |entry: &IndexEntry| IndexScores {
         patch: WEIGHTS.score(&probe.hypotheses, &entry.patches),
         votes: Votes {
-            mcc: probe.ballot.votes(&entry.cylinders, keys),
-            descriptor: probe.ballot.descriptor_votes(entry),
+            mcc: probe.minutia_query.votes(&entry.cylinders, keys),
+            descriptor: probe.minutia_query.descriptor_votes(entry),
         },
     };
     entries.iter().map(scores).collect()
@@ -149,7 +151,7 @@ fn every_kernel_gives_the_reference_scores() {
         let mut generator = Generator::new(seed as u64);
         let mut entries = generator.entries(seed, 60);
         let (hypotheses, voters) = (generator.below(49), generator.below(40));
-        let mut probe = generator.probe(hypotheses, voters, seed % (MOST_GATES + 1));
+        let mut probe = generator.probe(hypotheses, voters, seed % (MAX_GATES + 1));
         if seed % 3 > 0 {
             Generator::describe(&mut entries, &mut probe);
         }
@@ -183,7 +185,7 @@ fn every_kernel_gives_chosen_prints_the_support_that_the_reference_does() {
     let mut generator = Generator::new(107);
     let (mut entries, mut probe) = (generator.entries(60, 200), generator.probe(0, 30, 0));
     Generator::describe(&mut entries, &mut probe);
-    for (descriptors, tolerance) in probe.ballot.descriptors.chunks(20).zip([3.2, 0.4]) {
+    for (descriptors, tolerance) in probe.minutia_query.descriptors.chunks(20).zip([3.2, 0.4]) {
         let places = descriptors.iter().map(|_| generator.place());
         let minutiae = places.map(|it| Minutia {
             position: it.position(),
@@ -204,7 +206,7 @@ fn every_kernel_gives_chosen_prints_the_support_that_the_reference_does() {
     }
     let (screens, positions) = (Screen::all_of(&probe), Vec::from_iter((0..60).rev().step_by(3)));
     let reference = |&position: &usize| {
-        let under = |screen: &Screen| screen.support(&mut screen.echoes(&entries[position]));
+        let under = |screen: &Screen| screen.support(&mut screen.matches(&entries[position]));
         screens.iter().map(under).fold(0.0, f32::max)
     };
     let expected = Vec::from_iter(positions.iter().map(reference));

@@ -42,9 +42,9 @@ enum Body {
 
 impl Index {
     pub fn push(&mut self, row: Row, entry: IndexEntry) {
-        let has_room =
+        let has_space =
             |part: &Arc<Part>| matches!(&part.body, Body::Open(tail) if tail.len() < SEAL_PRINTS);
-        if !self.parts.last().is_some_and(has_room) {
+        if !self.parts.last().is_some_and(has_space) {
             self.parts.push(Arc::new(Part { rows: Vec::new(), body: Body::Open(Tail::default()) }));
         }
         if let Some(Part { rows, body: Body::Open(tail) }) =

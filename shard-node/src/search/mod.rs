@@ -52,12 +52,12 @@ impl Searches {
         let _place = self.pool.admit();
         let rescore = self.pool.run(move |cancelled| {
             scores.rescore(request.level, cancelled)?;
-            let promises = match request.screened_level {
+            let screen_scores = match request.screened_level {
                 Some(level) => scores.screen(level, cancelled)?,
                 None => None,
             };
             let (histogram, reported) = (scores.histogram(), scores.reported()?);
-            Ok((scores, RescoreResponse { handle: 0, histogram, reported, promises }))
+            Ok((scores, RescoreResponse { handle: 0, histogram, reported, screen_scores }))
         });
         let (scores, response) = rescore.await?;
         Ok(RescoreResponse { handle: self.handles.keep(scores), ..response })
@@ -84,7 +84,7 @@ impl Searches {
         };
         let calibration: Calibration =
             serde_json::from_slice(json).map_err(|error| unusable(&error))?;
-        if !calibration.is_sound() {
+        if !calibration.is_valid() {
             return Err(unusable(&"a curve does not rise"));
         }
         let calibration = Arc::new(calibration);

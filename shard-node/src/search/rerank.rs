@@ -48,7 +48,8 @@ pub fn rerank(
     tied.par_sort_unstable_by_key(|hit| hit.row.print);
     tied.truncate(request.ties as usize);
 
-    let matcher = request.rerank.then(|| Matcher::new(&scores.probe, &scores.calibration.judge));
+    let matcher =
+        request.rerank.then(|| Matcher::new(&scores.probe, &scores.calibration.score_model));
     let compare = |hits: Vec<_>| -> Result<Vec<Compared>> {
         let compared = hits.into_par_iter().map(|hit| {
             cancelled.check()?;
@@ -81,12 +82,14 @@ fn compare<'a>(
         comparison,
     };
     let is_staged = hit.level() < request.thorough_level;
-    if is_staged && hit.promise.is_some_and(|level| u32::from(level.0) < request.least_promise) {
+    if is_staged
+        && hit.screen_score.is_some_and(|level| u32::from(level.0) < request.min_screen_score)
+    {
         return Ok(Some(compared(Comparison::default())));
     }
     Ok(catalogue::template(hit.data, *generation, hit.row.print)?.map(|template| {
         let compare = |effort| matcher.compare(&template.detail, &template.pose, hit.bits, effort);
-        let bar = calibration.least_quick_verdict.filter(|_| is_staged);
+        let bar = calibration.min_quick_score.filter(|_| is_staged);
         let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
         compared(dismissed.unwrap_or_else(|| compare(Effort::FULL)))
     }))

@@ -122,7 +122,7 @@ fn estimate(
             part: part.clone(),
             votes,
             bits,
-            promises: Vec::new(),
+            screen_scores: Vec::new(),
         }))
     };
     parts.into_par_iter().with_max_len(1).map(score_part).filter_map(Result::transpose).collect()

@@ -37,7 +37,7 @@ pub struct ScoredPart {
     /// `None` for a row that is deleted or filtered out.
     pub bits: Vec<Option<Bits>>,
     /// Of the rows that were screened. It is empty until some are.
-    pub promises: Vec<Option<Level>>,
+    pub screen_scores: Vec<Option<Level>>,
 }
 
 /// A print that was scored.
@@ -46,7 +46,7 @@ pub struct Hit<'a> {
     pub data: &'a Data,
     pub row: &'a Row,
     pub bits: Bits,
-    pub promise: Option<Level>,
+    pub screen_score: Option<Level>,
 }
 
 impl Hit<'_> {
@@ -57,16 +57,18 @@ impl Hit<'_> {
 
 impl Scores {
     pub fn hits(&self) -> impl ParallelIterator<Item = Hit<'_>> {
-        self.parts.par_iter().flat_map_iter(|ScoredPart { data, part, bits, promises, .. }| {
-            part.rows.iter().zip(bits).enumerate().filter_map(move |(at, (row, bits))| {
-                Some(Hit {
-                    data,
-                    row,
-                    bits: (*bits)?,
-                    promise: promises.get(at).copied().flatten(),
+        self.parts.par_iter().flat_map_iter(
+            |ScoredPart { data, part, bits, screen_scores, .. }| {
+                part.rows.iter().zip(bits).enumerate().filter_map(move |(at, (row, bits))| {
+                    Some(Hit {
+                        data,
+                        row,
+                        bits: (*bits)?,
+                        screen_score: screen_scores.get(at).copied().flatten(),
+                    })
                 })
-            })
-        })
+            },
+        )
     }
 
     /// Replaces the estimates that reach a level by exact scores.
@@ -84,7 +86,7 @@ impl Scores {
         })
     }
 
-    /// Gives a promise to each print above a level, and their encoded histogram. Without descriptors
+    /// Gives a screen score to each print above a level, and their encoded histogram. Without descriptors
     /// there is no screen.
     pub fn screen(&mut self, level: u32, cancelled: &Cancelled) -> Result<Option<Bytes>> {
         let screens = Screen::all_of(&self.probe);
@@ -93,20 +95,21 @@ impl Scores {
         }
         self.parts.par_iter_mut().with_max_len(1).try_for_each(|scored| {
             cancelled.check()?;
-            let ScoredPart { part, bits, promises, .. } = scored;
-            *promises = vec![None; bits.len()];
+            let ScoredPart { part, bits, screen_scores, .. } = scored;
+            *screen_scores = vec![None; bits.len()];
             for (segment, first, positions) in reaching(part, bits, level.saturating_add(1)) {
                 let supports = segment.supports(&self.query, &screens, &positions);
                 for (row, support) in
                     positions.iter().map(|position| first + position).zip(supports)
                 {
-                    promises[row] = bits[row].map(|bits| Level::of(Screen::promise(bits, support)));
+                    screen_scores[row] =
+                        bits[row].map(|bits| Level::of(Screen::screen_score(bits, support)));
                 }
             }
             Result::<()>::Ok(())
         })?;
-        let promises = self.parts.iter().flat_map(|part| &part.promises).flatten();
-        Ok(Some(Histogram::from_bins(promises.map(|&level| (level, 1))).encode().into()))
+        let screen_scores = self.parts.iter().flat_map(|part| &part.screen_scores).flatten();
+        Ok(Some(Histogram::from_bins(screen_scores.map(|&level| (level, 1))).encode().into()))
     }
 
     /// Encoded.

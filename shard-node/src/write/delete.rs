@@ -14,7 +14,11 @@ impl Transaction<'_> {
         if !removed.is_empty() && removed.len() == prints.len() {
             self.effects.totals.subjects -= 1;
         }
-        self.bury(stored::subject_tombstone_key(stored::subject_hash(subject)), as_of, removed)
+        self.write_tombstone(
+            stored::subject_tombstone_key(stored::subject_hash(subject)),
+            as_of,
+            removed,
+        )
     }
 
     pub(super) fn delete_print(&mut self, as_of: u64, id: PrintId) -> Result<Outcome> {
@@ -26,7 +30,7 @@ impl Transaction<'_> {
         if !removed.is_empty() && siblings == [id] {
             self.effects.totals.subjects -= 1;
         }
-        self.bury(stored::print_tombstone_key(id), as_of, removed)
+        self.write_tombstone(stored::print_tombstone_key(id), as_of, removed)
     }
 
     pub(super) fn sweep_uploads(&mut self) -> Result<()> {
@@ -62,7 +66,12 @@ impl Transaction<'_> {
         }
     }
 
-    fn bury(&mut self, key: Vec<u8>, as_of: u64, removed: Vec<PrintId>) -> Result<Outcome> {
+    fn write_tombstone(
+        &mut self,
+        key: Vec<u8>,
+        as_of: u64,
+        removed: Vec<PrintId>,
+    ) -> Result<Outcome> {
         let since = self.get::<Tombstone>(&key)?.filter(|tombstone| tombstone.deleted > as_of);
         let tombstone = match since {
             // A late copy of a delete must not block the enrolments that have begun since.

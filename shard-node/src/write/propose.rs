@@ -3,9 +3,9 @@
 //! A committed command that cannot be applied would stop every replica, so all checks come first.
 
 use prost::Message;
-use ridgeline_consensus::{GroupId, Host, MOST_COMMAND_BYTES};
+use ridgeline_consensus::{GroupId, Host, MAX_COMMAND_BYTES};
 use ridgeline_fingerprint::Template;
-use ridgeline_fingerprint::lsh::MOST_CYLINDERS;
+use ridgeline_fingerprint::lsh::MAX_CYLINDERS;
 use ridgeline_fingerprint::patches::PATCHES;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_proto::peer::delete_prints_request::Target;
@@ -15,17 +15,17 @@ use sha2::{Digest, Sha256};
 
 use super::{Action, Chunk, Command, Outcome, Put};
 use crate::catalogue::check_subject;
-use crate::{PrintId, Shard, room, stored};
+use crate::{PrintId, Shard, capacity, stored};
 
 /// Leaves room in an entry for the template and the record.
-const CHUNK_BYTES: usize = MOST_COMMAND_BYTES / 2;
+const CHUNK_BYTES: usize = MAX_COMMAND_BYTES / 2;
 
 pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutcome> {
     let PutPrintRequest { shard, generation, as_of, print, mut source, template } = request;
     let record = print.ok_or_else(|| Code::Invalid.because("the write has no print"))?;
     check_subject(&record.subject)?;
     check_template(&template)?;
-    room::check_enrolment(host, shard)?;
+    capacity::check_enrolment(host, shard)?;
 
     let subject_hash = stored::subject_hash(&record.subject);
     let chunk_of = |data: Bytes| Chunk {
@@ -36,14 +36,14 @@ pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutc
     };
     let mut earlier_chunks = Vec::new();
     while source.len() > CHUNK_BYTES {
-        host.has_room(shard)?;
+        host.check_disk_space(shard)?;
         let chunk = chunk_of(source.split_to(CHUNK_BYTES));
         earlier_chunks.push(chunk.hash.clone());
         if propose(host, shard, as_of, Action::Chunk(chunk)).await?.put() == PutOutcome::Deleted {
             return Ok(PutOutcome::Deleted);
         }
     }
-    host.has_room(shard)?;
+    host.check_disk_space(shard)?;
     let put = Put { last_chunk: chunk_of(source), record, generation, template, earlier_chunks };
     match propose(host, shard, as_of, Action::Put(Box::new(put))).await?.put() {
         PutOutcome::Unspecified => Err(Code::Unavailable.because("the upload was interrupted")),
@@ -70,7 +70,7 @@ pub async fn sweep_uploads(host: &Host<Shard>, shard: GroupId) -> Result<()> {
 fn check_template(bytes: &[u8]) -> Result<()> {
     let entry = Template::decode(bytes).map_err(|error| Code::Invalid.because(error))?.entry;
     let held = (0..PATCHES).filter(|&patch| entry.patches.vector(patch).is_some()).count();
-    if entry.cylinders.len() > MOST_CYLINDERS || held as u32 != entry.patches.valid().count_ones() {
+    if entry.cylinders.len() > MAX_CYLINDERS || held as u32 != entry.patches.valid().count_ones() {
         return Err(Code::Invalid.because("the template has too many cylinders or too few patches"));
     }
     Ok(())

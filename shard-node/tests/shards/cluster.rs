@@ -52,7 +52,7 @@ pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<
 }
 
 /// Repeats a call for as long as it fails in a way that may pass.
-pub async fn patiently<T, E: Into<ridgeline_proto::Error>>(
+pub async fn with_retries<T, E: Into<ridgeline_proto::Error>>(
     mut call: impl AsyncFnMut() -> Result<T, E>,
 ) -> Result<T> {
     let settled = |outcome: &Result<T>| !outcome.as_ref().is_err_and(|error| error.is_transient());
@@ -79,11 +79,11 @@ impl Cluster {
             folder: TempDir::new().unwrap(),
         };
         (1..=nodes).for_each(|node| cluster.start(node));
-        cluster.found(SHARD).await;
+        cluster.bootstrap(SHARD).await;
         cluster
     }
 
-    pub async fn found(&self, shard: u64) {
+    pub async fn bootstrap(&self, shard: u64) {
         let founders: Vec<u64> = self.nodes.keys().copied().collect();
         for &node in &founders {
             let request = CreateReplicaRequest { shard, founders: founders.clone() };
@@ -137,7 +137,7 @@ impl Cluster {
 
     pub async fn as_of(&self, node: u64, shard: u64) -> u64 {
         let request = LookupRequest { shard, generation: GENERATION, prints: Vec::new() };
-        patiently(async || self.client(node).lookup(request.clone()).await)
+        with_retries(async || self.client(node).lookup(request.clone()).await)
             .await
             .unwrap()
             .into_inner()
@@ -149,7 +149,7 @@ impl Cluster {
         if request.as_of == 0 {
             request.as_of = self.as_of(node, request.shard).await;
         }
-        Ok(patiently(async || self.client(node).put(request.clone()).await)
+        Ok(with_retries(async || self.client(node).put(request.clone()).await)
             .await?
             .get_ref()
             .outcome())
@@ -162,7 +162,7 @@ impl Cluster {
 
     pub async fn delete_as_of(&self, node: u64, as_of: u64, target: Target) -> Vec<u64> {
         let request = DeletePrintsRequest { shard: SHARD, as_of, target: Some(target) };
-        patiently(async || self.client(node).delete(request.clone()).await)
+        with_retries(async || self.client(node).delete(request.clone()).await)
             .await
             .unwrap()
             .into_inner()
@@ -177,7 +177,8 @@ impl Cluster {
     /// Prints and subjects.
     pub async fn count(&self, node: u64) -> (u64, u64) {
         let count =
-            patiently(async || self.client(node).count(CountRequest { shard: SHARD }).await).await;
+            with_retries(async || self.client(node).count(CountRequest { shard: SHARD }).await)
+                .await;
         count.map(|count| (count.get_ref().prints, count.get_ref().subjects)).unwrap()
     }
 
@@ -187,7 +188,7 @@ impl Cluster {
     }
 
     pub async fn purge(&self, node: u64) {
-        patiently(async || self.client(node).purge(PurgeNodeRequest {}).await).await.unwrap();
+        with_retries(async || self.client(node).purge(PurgeNodeRequest {}).await).await.unwrap();
     }
 
     pub async fn source(&self, node: u64, print: u64) -> Result<Vec<u8>> {
@@ -241,7 +242,7 @@ impl Cluster {
         shortlist: u64,
         rerank: bool,
     ) -> Found {
-        patiently(async || self.try_search(node, request.clone(), shortlist, rerank).await)
+        with_retries(async || self.try_search(node, request.clone(), shortlist, rerank).await)
             .await
             .unwrap()
     }

@@ -89,7 +89,7 @@ async fn a_lost_store_is_rebuilt_and_not_founded_again() {
     cluster.stop(3).await;
     fs::remove_dir_all(cluster.folder(3).join("store")).unwrap();
     cluster.start(3);
-    cluster.found(SHARD).await;
+    cluster.bootstrap(SHARD).await;
     assert_rebuilt(cluster).await;
 }
 
@@ -117,7 +117,7 @@ async fn the_only_replica_is_neither_searched_nor_thrown_away_when_it_is_damaged
 
     fs::remove_dir_all(cluster.folder(1).join("store")).unwrap();
     cluster.start(1);
-    cluster.found(SHARD).await;
+    cluster.bootstrap(SHARD).await;
     assert!(cluster.try_search(1, search_for(4, &[SHARD]), 10, false).await.is_err());
     cluster.close().await;
 }

@@ -4,7 +4,7 @@ use rand::{Rng, RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::descriptor::Descriptor;
-use ridgeline_fingerprint::lsh::{Ballot, Gate, Place, PlacedCylinder, Voter};
+use ridgeline_fingerprint::lsh::{Gate, MinutiaQuery, Place, PlacedCylinder, Voter};
 use ridgeline_fingerprint::mcc::{CELLS, Cylinder};
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::probe::Reading;
@@ -83,7 +83,7 @@ pub fn search_with(Template { pose, entry, detail }: Template, shards: &[u64]) -
     };
     let probe = Probe {
         iq: Bits(10.0),
-        ballot: Ballot {
+        minutia_query: MinutiaQuery {
             gates: vec![Gate { radius: 20, tolerance: 20 }],
             voters: entry.cylinders.iter().map(voter).collect(),
             descriptors: detail.descriptors.clone(),
@@ -114,10 +114,10 @@ fn calibration() -> Calibration {
         descriptor: None,
         patch_share: 0.5,
         descriptor_share: 0.0,
-        least_quick_verdict: None,
+        min_quick_score: None,
         iq_margin_share: 0.0,
         fused: line(0.0, 20.0),
-        judge: Default::default(),
+        score_model: Default::default(),
         reranked: line(-50.0, 50.0),
         iq_margin: Bits(0.0),
     }

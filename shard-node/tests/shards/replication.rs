@@ -6,14 +6,14 @@ use ridgeline_proto::peer::{
     CreateReplicaRequest, DropReplicaRequest, MemberRole, PutPrintRequest,
 };
 
-use crate::cluster::{Cluster, SHARD, eventually, patiently};
+use crate::cluster::{Cluster, SHARD, eventually, with_retries};
 use crate::prints::{print, search_for, source};
 
 #[tokio::test]
 async fn a_replica_that_missed_more_than_the_log_holds_gets_a_snapshot() {
     let mut cluster = Cluster::of(3).await;
     cluster.put(3, print(SHARD, 1, "ann", 1)).await.unwrap();
-    cluster.settings.consensus.most_log_bytes = 10_000;
+    cluster.settings.consensus.max_log_bytes = 10_000;
     cluster.restart(1).await;
     cluster.restart(2).await;
     cluster.stop(3).await;
@@ -61,7 +61,7 @@ async fn a_replica_moves_to_a_new_node_by_way_of_a_learner() {
     let change = async |change| {
         let attempt =
             async || cluster.nodes[&cluster.leader().await].host().reconfigure(SHARD, change).await;
-        patiently(attempt).await
+        with_retries(attempt).await
     };
     let role_of_4 = || {
         cluster.status(4).members.iter().find(|member| member.node == 4).map(|member| member.role())
@@ -98,7 +98,7 @@ async fn a_node_hands_over_its_lead() {
     cluster.put(1, print(SHARD, 1, "ann", 1)).await.unwrap();
     let leader = cluster.leader().await;
     eventually("another node leads", async || {
-        cluster.nodes[&leader].host().hand_over().await;
+        cluster.nodes[&leader].host().transfer_leadership().await;
         cluster.nodes[&leader].host().leader(SHARD).filter(|&new| new != leader)
     })
     .await;
@@ -114,7 +114,7 @@ async fn one_disk_at_its_reserve_stops_enrolments_everywhere_but_not_searches_or
     for node in 1..=3 {
         eventually("the node knows", async || {
             cluster.as_of(node, SHARD).await;
-            cluster.nodes[&node].host().has_room(SHARD).err()
+            cluster.nodes[&node].host().check_disk_space(SHARD).err()
         })
         .await;
     }

@@ -17,7 +17,7 @@ async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_
     let mut cluster = Cluster::of(1).await;
     let eight: Vec<u64> = (0..8).map(|number| 2 << 32 | number).collect();
     for &shard in &eight {
-        cluster.found(shard).await;
+        cluster.bootstrap(shard).await;
     }
     // The one shard seals a segment and then loses a print from it. Each of the eight has a tail.
     let prints = SEAL_PRINTS as u64 + 40;
@@ -57,7 +57,7 @@ async fn the_screen_passes_a_mate_that_the_index_ranks_low_and_spares_the_best_p
     let cluster = Cluster::of(1).await;
     let two = [2 << 32, 2 << 32 | 1];
     for shard in two {
-        cluster.found(shard).await;
+        cluster.bootstrap(shard).await;
     }
     let put = |shard, id: u64| PutPrintRequest {
         template: described(id).encode().into(),
@@ -74,23 +74,27 @@ async fn the_screen_passes_a_mate_that_the_index_ranks_low_and_spares_the_best_p
     // It has the patches of one print and the minutiae of another.
     let probe = Template { entry: described(99).entry, ..described(140) };
     let screened = screen(search_with(probe.clone(), &two)).await;
-    assert_eq!(screen(search_with(probe, &[SHARD])).await.promises, screened.promises);
-    let [scores, promises] =
-        [screened.histogram, screened.promises.unwrap()].map(|it| Histogram::decode(&it).unwrap());
+    assert_eq!(screen(search_with(probe, &[SHARD])).await.screen_scores, screened.screen_scores);
+    let [scores, screen_scores] = [screened.histogram, screened.screen_scores.unwrap()]
+        .map(|it| Histogram::decode(&it).unwrap());
     let request = RerankRequest {
         handle: screened.handle,
         top: 150,
         rerank: true,
         thorough_level: scores.best().unwrap().0.into(),
-        least_promise: promises.best().unwrap().0.into(),
+        min_screen_score: screen_scores.best().unwrap().0.into(),
         ..Default::default()
     };
     let rows = cluster.client(1).rerank(request).await.unwrap().into_inner().best;
-    assert!(rows.len() > 100 && rows.len() as u64 == promises.total());
+    assert!(rows.len() > 100 && rows.len() as u64 == screen_scores.total());
     let compared = rows.iter().filter(|row| !row.pairs.is_empty());
     assert_eq!(Vec::from_iter(compared.map(|row| row.print.as_ref().unwrap().id)), [99, 140]);
 
-    assert_eq!(screen(search_for(140, &[SHARD])).await.promises, None, "it has no descriptors");
+    assert_eq!(
+        screen(search_for(140, &[SHARD])).await.screen_scores,
+        None,
+        "it has no descriptors"
+    );
     cluster.close().await;
 }
 

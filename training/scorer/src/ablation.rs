@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ridgeline_fingerprint::lsh::{Ballot, Gate, HashFunctions, Keys, keys};
+use ridgeline_fingerprint::lsh::{Gate, HashFunctions, Keys, MinutiaQuery, keys};
 use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::{IndexEntry, Votes};
 
@@ -16,15 +16,15 @@ pub enum Ablation {
 }
 
 impl Ablation {
-    pub fn votes(self, ballot: &Ballot, print: &IndexEntry) -> Votes {
-        let (mut ballot, mut keys) = (ballot.clone(), keys as fn(&Cylinder) -> Keys);
+    pub fn votes(self, minutia_query: &MinutiaQuery, print: &IndexEntry) -> Votes {
+        let (mut minutia_query, mut keys) = (minutia_query.clone(), keys as fn(&Cylinder) -> Keys);
         match self {
             Self::GlobalFunctions => keys = |cylinder| GLOBAL.keys(cylinder),
-            Self::NoGate => ballot.gates.fill(Gate { radius: u8::MAX, tolerance: u8::MAX }),
+            Self::NoGate => minutia_query.gates.fill(Gate { radius: u8::MAX, tolerance: u8::MAX }),
         }
         Votes {
-            mcc: ballot.votes(&print.cylinders, keys),
-            descriptor: ballot.descriptor_votes(print),
+            mcc: minutia_query.votes(&print.cylinders, keys),
+            descriptor: minutia_query.descriptor_votes(print),
         }
     }
 }

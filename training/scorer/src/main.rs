@@ -79,14 +79,14 @@ fn main() -> Result<()> {
         |probe| index_scores(probe, &segment, &entries, &calibration.patch_weights, job.ablation);
     let scores: Vec<_> = probes.par_iter().map(|probe| probe.map(scan)).collect();
     let raw = probes.iter().zip(&scores).flat_map(|(probe, scores)| {
-        let turnout = probe.map_or(f32::NAN, |probe| probe.ballot.turnout());
+        let vote_normaliser = probe.map_or(f32::NAN, |probe| probe.minutia_query.vote_normaliser());
         (0..gallery.len()).flat_map(move |print| {
             let scores = scores.as_ref().map_or_else(Default::default, |scores| scores[print]);
             let IndexScores { patch, votes } = scores;
             [
                 patch.unwrap_or(f32::NAN),
-                votes.mcc as f32 / turnout,
-                votes.descriptor as f32 / turnout,
+                votes.mcc as f32 / vote_normaliser,
+                votes.descriptor as f32 / vote_normaliser,
             ]
         })
     });
@@ -109,7 +109,7 @@ fn main() -> Result<()> {
         let Some((probe, scores)) = probes[number].zip(scores[number].as_ref()) else {
             return rows;
         };
-        let matcher = Matcher::new(probe, &calibration.judge);
+        let matcher = Matcher::new(probe, &calibration.score_model);
         let to_bits = calibration.index_bits(probe, IndexChoice::Fused);
         for &(pair, (_, print)) in pairs {
             let explain = |it: &Template| {
@@ -134,7 +134,7 @@ fn index_scores(
     let mut scores = segment.scan(&Query::new(probe, weights, IndexChoice::Fused));
     if let Some(ablation) = ablation {
         for (scores, entry) in scores.iter_mut().zip(entries) {
-            scores.votes = ablation.votes(&probe.ballot, entry);
+            scores.votes = ablation.votes(&probe.minutia_query, entry);
         }
     }
     scores

@@ -81,7 +81,7 @@ impl<M: StateMachine> Driver<M> {
         }
     }
 
-    pub fn found(&mut self, group: GroupId, founders: &[NodeId]) -> Result<()> {
+    pub fn bootstrap(&mut self, group: GroupId, founders: &[NodeId]) -> Result<()> {
         let distinct: BTreeSet<_> = founders.iter().filter(|&&node| node != 0).collect();
         if distinct.len() != founders.len() || !distinct.contains(&self.engine.site.node) {
             return Err(Error::Refused("the founders must differ, and include this node".into()));
@@ -91,7 +91,7 @@ impl<M: StateMachine> Driver<M> {
             return Ok(());
         }
         let seed = self.engine.seed();
-        let replica = Replica::found(&self.engine.site, group, founders, seed)?;
+        let replica = Replica::bootstrap(&self.engine.site, group, founders, seed)?;
         self.volume.note(group, holding_among(founders.len()))?;
         self.engine.replicas.insert(group, replica);
         self.publish();
@@ -118,7 +118,7 @@ impl<M: StateMachine> Driver<M> {
         self.engine.site.disk.write(stored::erase(group), Durability::Synced)
     }
 
-    /// A failed checksum condemns the whole store, since RocksDB cannot compact past it.
+    /// A failed checksum marks the whole store as damaged, since RocksDB cannot compact past it.
     pub(super) fn give_up_store(&mut self, damage: &Error) -> Result<()> {
         let replaceable = self.volume.can_be_rebuilt();
         self.loading.clear();

@@ -26,7 +26,7 @@ use crate::volume::Volume;
 use crate::{Error, GroupId, NodeId, Result, Settings, StateMachine, scrub};
 
 /// Bounds the time between two syncs, and between two ticks.
-const MOST_JOBS_A_PASS: usize = 1024;
+const MAX_JOBS_A_PASS: usize = 1024;
 
 type Job<M> = Box<dyn FnOnce(&mut Driver<M>) + Send>;
 
@@ -126,7 +126,7 @@ impl<M: StateMachine> Driver<M> {
         while !self.stopping {
             let wait = if busy { Duration::ZERO } else { next_tick - Instant::now() };
             let first = jobs.recv_timeout(wait).ok();
-            for job in first.into_iter().chain(jobs.try_iter()).take(MOST_JOBS_A_PASS) {
+            for job in first.into_iter().chain(jobs.try_iter()).take(MAX_JOBS_A_PASS) {
                 job(self);
             }
             // Missed ticks are not made up, or a node that was stalled would depose its leaders.

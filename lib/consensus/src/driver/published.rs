@@ -22,7 +22,7 @@ pub struct Standing<M> {
     pub id: Option<ReplicaId>,
     pub status: ReplicaStatus,
     pub view: Result<View<M>>,
-    pub lacks_room: bool,
+    pub any_disk_low: bool,
     /// It is loading, and there is no other replica to turn to.
     pub worth_awaiting: bool,
 }
@@ -43,7 +43,7 @@ impl<M: StateMachine> Driver<M> {
             id: Some(replica.id()),
             status: replica.status(),
             view: replica.view().cloned(),
-            lacks_room: self.is_disk_low() || replica.lacks_room(),
+            any_disk_low: self.is_disk_low() || replica.any_disk_low(),
             worth_awaiting: false,
         });
         let loading = self.loading.iter().map(|&group| Standing {
@@ -54,7 +54,7 @@ impl<M: StateMachine> Driver<M> {
                 ..Default::default()
             },
             view: Err(Error::LOADING),
-            lacks_room: self.is_disk_low(),
+            any_disk_low: self.is_disk_low(),
             worth_awaiting: self.volume.holding(group) == Some(Holding::Alone),
         });
         self.published.send_replace(Published {

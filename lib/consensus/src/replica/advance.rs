@@ -96,7 +96,7 @@ impl<M: StateMachine> Replica<M> {
                 Ok(Some((stamp, view.machine.apply(entry.index, &entry.data, &mut changes)?)))
             })
         };
-        let Ok(answer) = outcome.map_err(|error| view.data.condemn(error)) else {
+        let Ok(answer) = outcome.map_err(|error| view.data.mark_damaged(error)) else {
             return Ok(());
         };
 
@@ -127,8 +127,8 @@ impl<M: StateMachine> Replica<M> {
         }
         let (log, settings) = (self.raft.store(), &self.site.settings);
         let mut index = self.held_by_all;
-        if log.bytes() > settings.most_log_bytes {
-            index = index.max(log.index_leaving(settings.most_log_bytes / 4 * 3));
+        if log.bytes() > settings.max_log_bytes {
+            index = index.max(log.index_leaving(settings.max_log_bytes / 4 * 3));
         } else if index < log.state().compacted + settings.compact_entries {
             return Ok(());
         }

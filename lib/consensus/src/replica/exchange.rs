@@ -55,7 +55,7 @@ impl<M: StateMachine> Replica<M> {
             // A leader names as committed only what this replica has acknowledged.
             MessageType::MsgHeartbeat if message.commit > self.raft.raft.raft_log.last_index() => {
                 if let Some(view) = &self.view {
-                    view.data.condemn(Error::damaged("acknowledged entries are missing"));
+                    view.data.mark_damaged(Error::damaged("acknowledged entries are missing"));
                 }
                 false
             }
@@ -115,14 +115,14 @@ impl<M: StateMachine> Replica<M> {
         Envelope {
             group: self.group,
             from_node: self.site.node,
-            disk_low: if self.leads() { self.lacks_room() } else { self.disk_low },
+            disk_low: if self.leads() { self.any_disk_low() } else { self.disk_low },
             held_by_all: if self.leads() { self.held_by_all } else { 0 },
             content: Some(content),
         }
     }
 
     /// Whether this node, or a member that is alive, is down to its disk reserve.
-    pub fn lacks_room(&self) -> bool {
+    pub fn any_disk_low(&self) -> bool {
         let is_low = |replica| self.lately_heard(replica).is_some_and(|peer| peer.disk_low);
         self.disk_low || self.record.members.iter().any(|member| is_low(member.replica))
     }

@@ -77,7 +77,7 @@ impl<M: StateMachine> Replica<M> {
     }
 
     /// Passes the lead to the live voter with the longest log, and says whether there is one.
-    pub fn hand_over(&mut self) -> bool {
+    pub fn transfer_leadership(&mut self) -> bool {
         let matched = |replica: &ReplicaId| self.raft.raft.prs().get(*replica).map(|p| p.matched);
         let live =
             self.voters().map(|voter| voter.replica).filter(|id| self.lately_heard(*id).is_some());

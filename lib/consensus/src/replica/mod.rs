@@ -32,7 +32,7 @@ pub type Reply<T> = oneshot::Sender<Result<T>>;
 
 const ELECTION_TICKS: std::ops::Range<usize> = 10..16;
 /// Callers wait through an election, but not through a lost quorum.
-const MOST_LEADERLESS_TICKS: u64 = 25;
+const MAX_LEADERLESS_TICKS: u64 = 25;
 
 /// What the replicas of a node share.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ struct Peer {
 
 impl<M: StateMachine> Replica<M> {
     /// Stores a new group. Its log begins after entry 1, so a later member always gets a snapshot.
-    pub fn found(site: &Site, group: GroupId, founders: &[NodeId], seed: u64) -> Result<Self> {
+    pub fn bootstrap(site: &Site, group: GroupId, founders: &[NodeId], seed: u64) -> Result<Self> {
         let voter = |&node| Member { replica: node, node, role: MemberRole::Voter.into() };
         let members = founders.iter().map(voter).collect();
         let record = Record { replica: site.node, slot: 0, applied: 1, applied_term: 1, members };
@@ -161,7 +161,7 @@ impl<M: StateMachine> Replica<M> {
         if self.leader().is_some() {
             self.leader_seen_at = self.now;
         }
-        let leaderless = self.now - self.leader_seen_at >= MOST_LEADERLESS_TICKS;
+        let leaderless = self.now - self.leader_seen_at >= MAX_LEADERLESS_TICKS;
         self.proposals.expire(self.now, leaderless);
         self.reads.expire(self.now, leaderless);
     }

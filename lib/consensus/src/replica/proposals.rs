@@ -12,9 +12,9 @@ use prost::Message;
 use super::Reply;
 use crate::Error;
 
-const MOST_WAITING_BYTES: usize = 64 << 20;
+const MAX_WAITING_BYTES: usize = 64 << 20;
 const RESEND_TICKS: u64 = 5;
-const PATIENCE_TICKS: u64 = 150;
+const TIMEOUT_TICKS: u64 = 150;
 
 /// The context of an entry or of a read request.
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -53,7 +53,7 @@ impl Proposals {
 
     pub fn add(&mut self, command: Bytes, reply: Reply<Vec<u8>>, now: u64) {
         let bytes: usize = self.waiting.values().map(|waiting| waiting.command.len()).sum();
-        if bytes > MOST_WAITING_BYTES {
+        if bytes > MAX_WAITING_BYTES {
             return drop(reply.send(Err(Error::Overloaded)));
         }
         self.next += 1;
@@ -94,7 +94,7 @@ impl Proposals {
     pub fn expire(&mut self, now: u64, leaderless: bool) {
         self.fail(&Error::NO_LEADER, |_| leaderless);
         self.fail(&Error::Unavailable("a majority of the replicas did not answer"), |proposal| {
-            proposal.reply.is_closed() || now >= proposal.made_at + PATIENCE_TICKS
+            proposal.reply.is_closed() || now >= proposal.made_at + TIMEOUT_TICKS
         });
     }
 

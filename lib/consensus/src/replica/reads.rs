@@ -8,7 +8,7 @@ use super::proposals::Stamp;
 use crate::{Error, View};
 
 const RESEND_TICKS: u64 = 2;
-const PATIENCE_TICKS: u64 = 40;
+const TIMEOUT_TICKS: u64 = 40;
 
 pub struct Reads<M> {
     origin: u64,
@@ -82,7 +82,7 @@ impl<M> Reads<M> {
     pub fn expire(&mut self, now: u64, leaderless: bool) {
         self.fail(&Error::NO_LEADER, |_| leaderless);
         self.fail(&Error::Unavailable("the replica has not caught up with its leader"), |read| {
-            read.reply.is_closed() || now >= read.made_at + PATIENCE_TICKS
+            read.reply.is_closed() || now >= read.made_at + TIMEOUT_TICKS
         });
     }
 

@@ -24,7 +24,7 @@ use crate::{Change, Error, GroupId, NodeId};
 
 const QUICK_SEEDS: Range<u64> = 0..10;
 const STEPS: u32 = 2500;
-const MOST_STEPS_TO_RECOVER: u32 = 1000;
+const MAX_STEPS_TO_RECOVER: u32 = 1000;
 
 #[derive(Debug, Default, PartialEq)]
 struct Tally {
@@ -108,7 +108,7 @@ impl Run {
         let _ = self.world.replica(status.leader, group).unwrap().reconfigure(change);
     }
 
-    /// Destroys a node's disk or condemns one replica, if the groups can spare it.
+    /// Destroys a node's disk or damages one replica, if the groups can spare it.
     fn lose_data(&mut self, node: NodeId, group: GroupId) -> bool {
         if !GROUPS.into_iter().all(|group| self.is_whole(group)) {
             return false;
@@ -118,7 +118,7 @@ impl Run {
             self.world.node(node).disk = Default::default();
         } else if let Some(Ok(view)) = self.world.replica(node, group).map(|replica| replica.view())
         {
-            view.data.condemn(Error::damaged("on purpose"));
+            view.data.mark_damaged(Error::damaged("on purpose"));
         }
         true
     }
@@ -190,7 +190,7 @@ fn simulate(seed: u64, tally: &mut Tally) {
     run.world.noise = 0.0;
     for group in GROUPS {
         let known = run.world.histories[&group].known;
-        let recovered = (0..MOST_STEPS_TO_RECOVER).any(|_| {
+        let recovered = (0..MAX_STEPS_TO_RECOVER).any(|_| {
             run.world.step();
             run.has_recovered(group, known)
         });

@@ -66,7 +66,7 @@ impl World {
         };
         for (group, founders) in FOUNDERS {
             for node in founders {
-                Replica::<List>::found(&world.site(node), group, &founders, 0).unwrap();
+                Replica::<List>::bootstrap(&world.site(node), group, &founders, 0).unwrap();
             }
         }
         NODES.into_iter().for_each(|node| world.start(node));
@@ -75,7 +75,7 @@ impl World {
 
     fn site(&self, node: NodeId) -> Site {
         // A log this short makes snapshots common.
-        let settings = Settings { most_log_bytes: 600, compact_entries: 3, ..Settings::default() };
+        let settings = Settings { max_log_bytes: 600, compact_entries: 3, ..Settings::default() };
         Site { node, disk: self.nodes[&node].disk.clone(), settings }
     }
 

@@ -10,7 +10,7 @@ use super::warp::Warp;
 /// The variance of the angle between mated minutiae.
 const DIRECTION_VARIANCE: f32 = 0.035;
 /// A pair that is a little likelier by chance may still lead on to good ones.
-const LEAST_SURPRISE: f32 = -0.7;
+const MIN_SURPRISE: f32 = -0.7;
 /// What a unit of likeness adds. Neighbours' descriptors overlap, so each counts for little.
 const DESCRIPTOR_SURPRISE: f32 = 4.0;
 
@@ -43,7 +43,7 @@ impl Alignment {
             let lesson = warp.learn(&forecasts[pair.probe], print.landmarks[pair.print].position);
             forecasts.iter_mut().for_each(|forecast| forecast.revise(&lesson));
 
-            let (turn, mut best) = (warp.turn(), LEAST_SURPRISE);
+            let (turn, mut best) = (warp.turn(), MIN_SURPRISE);
             for option in &options {
                 let (forecast, b) = (&forecasts[option.probe], &print.landmarks[option.print]);
                 let miss = b.position - forecast.position;
@@ -69,7 +69,7 @@ impl Alignment {
     }
 
     /// Decides which alignments are worth checking in full.
-    pub fn promise(&self) -> f32 {
+    pub fn priority(&self) -> f32 {
         self.surprise() + 0.3 * self.pairs.len() as f32 + 2.0 * self.seed_strength
     }
 }

@@ -1,4 +1,4 @@
-//! Everything that speaks for or against an alignment, as the numbers that the judge reads.
+//! Everything that speaks for or against an alignment, as the numbers that the score model reads.
 
 use super::alignment::Alignment;
 use super::landmarks::Side;
@@ -9,14 +9,14 @@ use crate::Bits;
 pub const FEATURES: usize = 31;
 
 /// Past this, an index score says no more of an alignment.
-const MOST_INDEX_BITS: f32 = 30.0;
+const MAX_INDEX_BITS: f32 = 30.0;
 
 /// Each feature is of the order of 1. Their order is part of a generation's calibration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Evidence(pub [f32; FEATURES]);
 
 /// What holds for every alignment of two prints.
-pub(super) struct Meeting<'a> {
+pub(super) struct PairContext<'a> {
     pub probe: &'a Side<'a>,
     pub print: &'a Side<'a>,
     pub likeness: Likeness,
@@ -24,8 +24,8 @@ pub(super) struct Meeting<'a> {
 }
 
 impl Evidence {
-    pub(super) fn of(alignment: &Alignment, meeting: &Meeting) -> Self {
-        let Meeting { probe, print, likeness, index } = meeting;
+    pub(super) fn of(alignment: &Alignment, context: &PairContext) -> Self {
+        let PairContext { probe, print, likeness, index } = context;
         let Alignment { pairs, warp, seed_strength } = alignment;
         let paired: f32 = (pairs.iter())
             .map(|pair| probe.landmarks[pair.probe].quality * print.landmarks[pair.print].quality)
@@ -81,7 +81,7 @@ impl Evidence {
             alike.iter().sum::<f32>() / (alike.len() as f32 + 2.0),
             alike.iter().take(3).sum::<f32>() / 3.0,
             alike.iter().map(|alike| (alike - ORDINARY).max(0.0)).sum::<f32>().ln_1p(),
-            index.0.min(MOST_INDEX_BITS) / 10.0,
+            index.0.min(MAX_INDEX_BITS) / 10.0,
             // The rest is the same for every alignment, and sets how high chance can reach.
             probe.trust(),
             (probe.landmarks.iter().map(|a| a.quality * a.quality).sum::<f32>() / 5.0).ln_1p(),

@@ -2,24 +2,24 @@
 //!
 //! Minutiae with like surroundings give seeds. Each seed grows into an alignment that bends with
 //! the skin. The best alignments are then checked against everything else in the overlap, and the
-//! judge weighs that evidence.
+//! score model weighs that evidence.
 
 mod alignment;
 mod evidence;
-mod judge;
 mod landmarks;
 mod likeness;
 mod ridges;
+mod score_model;
 mod screen;
 mod seeds;
 mod warp;
 
 pub use evidence::{Evidence, FEATURES};
-pub use judge::{Judge, Unit};
-pub use screen::{Echo, Screen};
+pub use score_model::{ScoreModel, Unit};
+pub use screen::{DescriptorMatch, Screen};
 
 use alignment::Alignment;
-use evidence::Meeting;
+use evidence::PairContext;
 use landmarks::Side;
 use likeness::{Likeness, Widened};
 
@@ -59,26 +59,26 @@ pub struct Comparison {
 impl Default for Comparison {
     /// No alignment at all.
     fn default() -> Self {
-        Self { raw: Judge::LOWEST, pairs: Vec::new(), mirrored: false }
+        Self { raw: ScoreModel::LOWEST, pairs: Vec::new(), mirrored: false }
     }
 }
 
 /// A probe made ready for many comparisons.
 pub struct Matcher<'a> {
     readings: Vec<(&'a Reading, Side<'a>, Widened)>,
-    judge: &'a Judge,
+    score_model: &'a ScoreModel,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(probe: &'a Probe, judge: &'a Judge) -> Self {
+    pub fn new(probe: &'a Probe, score_model: &'a ScoreModel) -> Self {
         let prepare = |reading: &'a Reading| {
             (reading, Side::of(&reading.detail), Widened::of(&reading.detail))
         };
-        Self { readings: probe.readings.iter().map(prepare).collect(), judge }
+        Self { readings: probe.readings.iter().map(prepare).collect(), score_model }
     }
 
     /// `pose` is the print's, and serves only to apply the examiner's limit on rotation. `index` is
-    /// its index score, which the judge weighs too.
+    /// its index score, which the score model weighs too.
     pub fn compare(&self, print: &Detail, pose: &Pose, index: Bits, effort: Effort) -> Comparison {
         let comparisons =
             self.explain(print, pose, index, effort).into_iter().map(|(comparison, _)| comparison);
@@ -98,16 +98,16 @@ impl<'a> Matcher<'a> {
         for (reading, probe, own) in &self.readings {
             let likeness = Likeness::of(own, &descriptors);
 
-            let meeting = Meeting { probe, print, likeness, index };
+            let context = PairContext { probe, print, likeness, index };
             let allowed = |turn| allows(reading, pose.direction, turn);
-            for alignment in best_alignments(&meeting, effort, allowed) {
-                let evidence = Evidence::of(&alignment, &meeting);
+            for alignment in best_alignments(&context, effort, allowed) {
+                let evidence = Evidence::of(&alignment, &context);
                 let flip = if reading.mirrored { -1.0 } else { 1.0 };
                 let pairs = alignment.pairs.iter().map(|pair| {
                     let Point { x, y } = probe.landmarks[pair.probe].position;
                     (Point::new(flip * x, y), print.landmarks[pair.print].position)
                 });
-                let raw = self.judge.weigh(&evidence);
+                let raw = self.score_model.score(&evidence);
                 weighed.push((
                     Comparison { raw, pairs: pairs.collect(), mirrored: reading.mirrored },
                     evidence,
@@ -125,11 +125,11 @@ fn allows(reading: &Reading, tip: Radians, turn: Radians) -> bool {
 }
 
 fn best_alignments(
-    meeting: &Meeting,
+    context: &PairContext,
     effort: Effort,
     allowed: impl Fn(Radians) -> bool,
 ) -> Vec<Alignment> {
-    let Meeting { probe, print, likeness, .. } = meeting;
+    let PairContext { probe, print, likeness, .. } = context;
     let mut alignments: Vec<Alignment> = Vec::new();
     for seed in seeds::ranked(probe, print, likeness, effort, allowed) {
         if alignments.len() == effort.grown {
@@ -140,7 +140,7 @@ fn best_alignments(
             alignments.push(Alignment::grow(&seed, probe, print, likeness));
         }
     }
-    alignments.sort_by(|a, b| b.promise().total_cmp(&a.promise()));
+    alignments.sort_by(|a, b| b.priority().total_cmp(&a.priority()));
     alignments.truncate(effort.weighed);
     alignments
 }

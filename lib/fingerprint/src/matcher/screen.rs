@@ -6,13 +6,13 @@
 use super::allows;
 use super::seeds::{Anchor, gathered, links};
 use crate::descriptor::{Descriptor, closeness};
-use crate::lsh::{MOST_CYLINDERS, Place};
+use crate::lsh::{MAX_CYLINDERS, Place};
 use crate::probe::Reading;
 use crate::signs::{Tables, look_up};
 use crate::{Bits, IndexEntry, Point, Probe, Radians};
 
 /// How many pairs are weighed. More tell mates from impostors no better.
-const MOST_ECHOES: usize = 32;
+const MAX_MATCHES: usize = 32;
 /// A pair needs this much less agreement than a vote does, which about one in 25 has by chance.
 const LENIENCE: i8 = 8;
 /// The bits of index score that `e` times the support is worth.
@@ -28,9 +28,9 @@ pub struct Screen<'a> {
 
 /// A minutia of the print whose descriptor agrees with one of the probe's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Echo(u64);
+pub struct DescriptorMatch(u64);
 
-impl Echo {
+impl DescriptorMatch {
     /// The closer is the lesser, and no two that differ are equal.
     #[inline]
     pub fn new(minutia: usize, Place { x, y, direction }: Place, closeness: u8) -> Self {
@@ -54,57 +54,57 @@ impl<'a> Screen<'a> {
         };
         let screen = |reading: &'a Reading| Self {
             reading,
-            tables: reading.detail.descriptors.iter().take(MOST_CYLINDERS).map(lenient).collect(),
+            tables: reading.detail.descriptors.iter().take(MAX_CYLINDERS).map(lenient).collect(),
             axes: reading.detail.minutiae.iter().map(|minutia| minutia.direction.unit()).collect(),
         };
         probe.readings.iter().map(screen).filter(|screen| !screen.tables.is_empty()).collect()
     }
 
     /// What orders the prints at this stage, from a print's best support under any reading.
-    pub fn promise(index: Bits, support: f32) -> Bits {
+    pub fn screen_score(index: Bits, support: f32) -> Bits {
         Bits(index.0 + SUPPORT_BITS * support.ln_1p())
     }
 
     /// The reference for how a segment finds them.
-    pub fn echoes(&self, print: &IndexEntry) -> Vec<Echo> {
-        let mut echoes = Vec::new();
+    pub fn matches(&self, print: &IndexEntry) -> Vec<DescriptorMatch> {
+        let mut matches = Vec::new();
         for (minutia, tables) in self.tables.iter().enumerate() {
             for (placed, &signs) in print.cylinders.iter().zip(&print.signs) {
                 if let closeness @ 1.. = closeness(look_up(tables, signs)) {
-                    echoes.push(Echo::new(minutia, placed.place, closeness));
+                    matches.push(DescriptorMatch::new(minutia, placed.place, closeness));
                 }
             }
         }
-        echoes
+        matches
     }
 
     /// The weight of the best pair, times that of the pairs that agree with it, times that of those
-    /// that agree with them: the cube root of this. The order of the echoes does not matter.
-    pub fn support(&self, echoes: &mut Vec<Echo>) -> f32 {
+    /// that agree with them: the cube root of this. The order of the matches does not matter.
+    pub fn support(&self, matches: &mut Vec<DescriptorMatch>) -> f32 {
         let minutiae = &self.reading.detail.minutiae;
-        echoes.retain(|echo| {
-            let (minutia, place, _) = echo.parts();
+        matches.retain(|pair| {
+            let (minutia, place, _) = pair.parts();
             allows(self.reading, Radians::UP, place.angle() - minutiae[minutia].direction)
         });
-        if echoes.len() > MOST_ECHOES {
-            echoes.select_nth_unstable(MOST_ECHOES);
-            echoes.truncate(MOST_ECHOES);
+        if matches.len() > MAX_MATCHES {
+            matches.select_nth_unstable(MAX_MATCHES);
+            matches.truncate(MAX_MATCHES);
         }
-        echoes.sort_unstable();
+        matches.sort_unstable();
 
-        let weighted = |echo: &Echo| {
-            let (minutia, place, closeness) = echo.parts();
+        let weighted = |pair: &DescriptorMatch| {
+            let (minutia, place, closeness) = pair.parts();
             let anchor = Anchor {
                 probe: minutia,
                 // Its place stands for its number.
-                print: echo.0 as usize % (1 << 24),
+                print: pair.0 as usize % (1 << 24),
                 from: minutiae[minutia].position,
                 to: place.position(),
                 turn: place.angle().unit().unturned(self.axes[minutia]),
             };
             (anchor, f32::from(closeness) * minutiae[minutia].quality.sqrt())
         };
-        let (anchors, weights): (Vec<_>, Vec<_>) = echoes.iter().map(weighted).unzip();
+        let (anchors, weights): (Vec<_>, Vec<_>) = matches.iter().map(weighted).unzip();
         let (links, mut supports) = (links(&anchors), weights.clone());
         for _ in 0..2 {
             supports = gathered(&links, &supports);
@@ -119,7 +119,7 @@ mod tests {
     use super::*;
     use crate::{Detail, Minutia, Pose};
 
-    /// Seven minutiae, and their echoes in a print that is turned by a quarter. Each lands where the
+    /// Seven minutiae, and their matches in a print that is turned by a quarter. Each lands where the
     /// one `slip` further on should.
     fn support(tolerance: f32, slip: usize) -> f32 {
         let minutia = |at: usize| Minutia {
@@ -129,16 +129,20 @@ mod tests {
         };
         let minutiae = Vec::from_iter((0..7).map(minutia));
         let pose = Pose { centre: Point::new(30.0, -20.0), direction: Radians(0.0) };
-        let echo = |at: usize| {
+        let pair = |at: usize| {
             let position = minutiae[(at + slip) % 7].position;
-            Echo::new(at, Place::of(&pose.align(&Minutia { position, ..minutiae[at] })), 10)
+            DescriptorMatch::new(
+                at,
+                Place::of(&pose.align(&Minutia { position, ..minutiae[at] })),
+                10,
+            )
         };
-        let mut echoes = (0..7).map(echo).collect();
+        let mut matches = (0..7).map(pair).collect();
         let detail = Detail { minutiae, ..Detail::default() };
         let axes = detail.minutiae.iter().map(|minutia| minutia.direction.unit()).collect();
         let (direction, tolerance) = (Radians::UP, Radians(tolerance));
         let reading = Reading { detail, mirrored: false, direction, tolerance };
-        Screen { reading: &reading, tables: Vec::new(), axes }.support(&mut echoes)
+        Screen { reading: &reading, tables: Vec::new(), axes }.support(&mut matches)
     }
 
     #[test]

@@ -8,7 +8,7 @@ use crate::{Point, Radians};
 const DESCRIPTOR_WEIGHT: f32 = 1.5;
 const ROUNDS: usize = 5;
 const KEPT_A_ROUND: f32 = 0.5;
-const LEAST_TURN_COSINE: f32 = 0.88;
+const MIN_TURN_COSINE: f32 = 0.88;
 
 /// Two minutiae, and the rigid motion that lays the one on the other.
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ pub(super) fn links(anchors: &[Anchor]) -> Vec<Link> {
         let mut count = 0;
         for (j, b) in anchors[..i].iter().enumerate() {
             turned_alike[count] = j;
-            let alike = a.turn.dot(b.turn) >= LEAST_TURN_COSINE;
+            let alike = a.turn.dot(b.turn) >= MIN_TURN_COSINE;
             count += usize::from(alike & (a.probe != b.probe) & (a.print != b.print));
         }
         for &j in &turned_alike[..count] {

@@ -5,7 +5,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage};
 
 /// Deep samples that would leave fewer grey levels than this are stretched.
-const FEWEST_LEVELS: usize = 32;
+const MIN_LEVELS: usize = 32;
 
 pub fn of_image(image: DynamicImage) -> GrayImage {
     let (width, height, colour) = (image.width(), image.height(), image.color());
@@ -70,7 +70,7 @@ fn levels(counts: &[usize]) -> Vec<u8> {
     let distinct = counts[low..=high].iter().filter(|&&count| count > 0).count();
 
     let level = |value: usize| {
-        if kept < FEWEST_LEVELS && distinct > kept {
+        if kept < MIN_LEVELS && distinct > kept {
             (value.clamp(low, high) - low) * 255 / (high - low)
         } else {
             (value >> shift).min(255)

@@ -90,7 +90,7 @@ fn by_library(bytes: &[u8], format: ImageFormat, what: &'static str) -> Result<G
     let failed = |error| library_error(what, error);
     let mut reader = ImageReader::with_format(io::Cursor::new(bytes), format);
     let mut allowance = image::Limits::default();
-    allowance.max_alloc = Some(2 * limits::MOST_SAMPLE_BYTES);
+    allowance.max_alloc = Some(2 * limits::MAX_SAMPLE_BYTES);
     reader.limits(allowance);
     let mut decoder = reader.into_decoder().map_err(failed)?;
     let (width, height) = decoder.dimensions();

@@ -59,15 +59,15 @@ pub fn decode(bytes: &[u8]) -> Result<GrayImage> {
 
 fn open(bytes: &[u8]) -> Result<Tiff<'_>> {
     let mut allowance = Limits::default();
-    allowance.decoding_buffer_size = limits::MOST_SAMPLE_BYTES as usize;
-    allowance.intermediate_buffer_size = limits::MOST_FILE_BYTES;
+    allowance.decoding_buffer_size = limits::MAX_SAMPLE_BYTES as usize;
+    allowance.intermediate_buffer_size = limits::MAX_FILE_BYTES;
     Ok(Decoder::new(Cursor::new(bytes))?.with_limits(allowance))
 }
 
 /// Reading only the first page would lose the other prints silently. Thumbnails are not pages.
 fn check_single_page(mut tiff: Tiff) -> Result<()> {
     const THUMBNAIL_OR_MASK: u32 = 0b101;
-    for _ in 0..limits::MOST_RECORDS {
+    for _ in 0..limits::MAX_RECORDS {
         if !tiff.more_images() || tiff.next_image().is_err() {
             break;
         }

@@ -34,7 +34,7 @@ const SHORTEST_SIDE: f32 = 56.0;
 const LARGEST_AREA: f32 = 100e6;
 /// In pixels at 500 ppi: longer than any fingertip.
 const WIDEST_FINGER: f32 = 1100.0;
-const FEWEST_MINUTIAE: usize = 4;
+const MIN_MINUTIAE: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settled {
@@ -151,9 +151,9 @@ fn scaled(periods: &RangeInclusive<f32>, ppi: f32) -> RangeInclusive<f32> {
 }
 
 fn settle_minutiae(minutiae: &[Minutia], claim: Claim) -> Result<Settled> {
-    if minutiae.len() < FEWEST_MINUTIAE {
+    if minutiae.len() < MIN_MINUTIAE {
         return Err(FormatError::NoPrint(format!(
-            "too few minutiae: the record has {}, and {FEWEST_MINUTIAE} are needed",
+            "too few minutiae: the record has {}, and {MIN_MINUTIAE} are needed",
             minutiae.len()
         )));
     }

@@ -17,7 +17,7 @@ const SIZES: u32 = 5;
 /// The octave of each size, in cycles a window. The full size has no larger one to see finer ridges.
 const OCTAVE: RangeInclusive<f32> = 3.5..=7.0;
 const FULL_SIZE_OCTAVE: RangeInclusive<f32> = 3.5..=12.0;
-const LEAST_PURITY: f32 = 0.35;
+const MIN_PURITY: f32 = 0.35;
 /// In octaves: how far the periods within one finger stray from their middle.
 const SPREAD: f32 = 0.35;
 /// In octaves: a period this far from another belongs to something else.
@@ -95,7 +95,7 @@ fn vote(spectrum: &Spectrum, image: &GrayImage, step: usize, halvings: u32) -> V
         [image.width(), image.height()].map(|side| (side as usize - SIDE) / step + 1);
     let waves: Vec<Option<Wave>> = (0..rows * columns)
         .map(|index| spectrum.strongest(image, index % columns * step, index / columns * step))
-        .map(|wave| wave.filter(|wave| wave.purity > LEAST_PURITY))
+        .map(|wave| wave.filter(|wave| wave.purity > MIN_PURITY))
         .collect();
     // Neighbours must lie far enough apart to be a second witness.
     let reach = ((0.6 * SIDE as f32 / step as f32).round() as isize).max(1);
@@ -110,7 +110,7 @@ fn vote(spectrum: &Spectrum, image: &GrayImage, step: usize, halvings: u32) -> V
         let mut neighbours =
             [(reach, 0), (-reach, 0), (0, reach), (0, -reach)].into_iter().filter_map(neighbour);
         let period = SIDE as f32 / wave.cycles;
-        let clarity = (wave.purity - LEAST_PURITY) / (1.0 - LEAST_PURITY);
+        let clarity = (wave.purity - MIN_PURITY) / (1.0 - MIN_PURITY);
         neighbours.any(|other| alike(wave, other)).then(|| Pattern {
             period: period * (1 << halvings) as f32,
             evidence: clarity * (step as f32 / period).powi(2),

@@ -30,7 +30,7 @@ const EFS_MINUTIAE: u32 = 331;
 
 /// What EFS assumes when a direction has no uncertainty.
 const DEFAULT_TOLERANCE: u16 = 15;
-const MOST_CORNERS: usize = 1000;
+const MAX_CORNERS: usize = 1000;
 
 /// The image that the markup lies on. Part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -172,7 +172,7 @@ fn region(field: Subfield, frame: Frame) -> Result<(Point, Vec<Point>)> {
         }
         (_, _, "") => Vec::new(),
         (_, _, polygon) => {
-            limits::check_count(polygon.split('-').count(), MOST_CORNERS, "corners in a region")?;
+            limits::check_count(polygon.split('-').count(), MAX_CORNERS, "corners in a region")?;
             let corner = |text: &str| {
                 let (x, y) = text.split_once(',')?;
                 Some((x.trim().parse().ok()?, y.trim().parse().ok()?))

@@ -13,7 +13,7 @@ const SUBFIELD_END: u8 = 0x1e;
 const ITEM_END: u8 = 0x1f;
 /// Binary, and runs to the end of its record. In Types 1, 2 and 9 it is text like any other.
 pub const DATA: u32 = 999;
-const MOST_FIELDS: usize = 10_000;
+const MAX_FIELDS: usize = 10_000;
 /// More than a tag and a length need.
 const LONGEST_HEAD: usize = 40;
 
@@ -70,7 +70,7 @@ impl<'a> Fields<'a> {
             let binary = field == DATA && kind >= 10;
             let end = if binary { None } else { tail.iter().position(|&byte| byte == FIELD_END) };
             values.entry(field).or_insert(&tail[..end.unwrap_or(tail.len())]);
-            limits::check_count(values.len(), MOST_FIELDS, "fields in a record")?;
+            limits::check_count(values.len(), MAX_FIELDS, "fields in a record")?;
             rest = end.map_or(&[], |end| &tail[end + 1..]);
         }
         Ok(Self { kind, values })

@@ -26,7 +26,7 @@ const COMMENT: u16 = 0xffa8;
 
 /// Prints are compressed about 15 times. A header that claims far more than this is not believed,
 /// since a few bytes could otherwise take gigabytes to decode.
-const MOST_PIXELS_A_BYTE: usize = 1000;
+const MAX_PIXELS_A_BYTE: usize = 1000;
 const ALWAYS_BELIEVED_PIXELS: usize = 2_000_000;
 
 fn damaged(how: &str) -> FormatError {
@@ -104,7 +104,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<GrayImage> {
 fn check_size(frame: &Frame, bytes: usize) -> Result<()> {
     limits::check_image(frame.width as u32, frame.height as u32, size_of::<f32>() as u64)?;
     if frame.width * frame.height
-        > ALWAYS_BELIEVED_PIXELS.max(bytes.saturating_mul(MOST_PIXELS_A_BYTE))
+        > ALWAYS_BELIEVED_PIXELS.max(bytes.saturating_mul(MAX_PIXELS_A_BYTE))
     {
         let (width, height) = (frame.width, frame.height);
         return Err(FormatError::NoPrint(format!(

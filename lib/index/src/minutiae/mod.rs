@@ -16,7 +16,7 @@ pub use descriptors::{Stretch, find_alike};
 pub use gates::{GateLanes, LANES, PlacedGate};
 pub use pairs::Pair;
 pub use postings::PostingLists;
-pub use scan::MinutiaQuery;
+pub use scan::MinutiaScan;
 pub use screening::supports;
 pub use sites::{Site, Sites};
 pub use writer::MinutiaIndexWriter;

@@ -12,7 +12,7 @@ use super::{MinutiaIndex, PAGE, STRIP, Site};
 const PAIRS_A_BATCH: usize = 1 << 17;
 const SITES_A_CACHE_LINE: usize = 64 / size_of::<Site>();
 
-/// A voter's meeting with a minutia. One that shares three keys is met three times, with `shared`
+/// A voter and an indexed minutia. One that shares three keys is found three times, with `shared`
 /// 1, 2 and 3. Only the best vote counts, so the first two do no harm.
 #[derive(Clone, Copy)]
 pub struct Pair {

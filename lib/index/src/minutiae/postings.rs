@@ -9,7 +9,7 @@ use ridgeline_fingerprint::lsh::{FUNCTIONS, Keys};
 use super::PAGE;
 
 pub const LONGEST_RUN: usize = 256;
-pub const MOST_MINUTIAE: usize = 256 * PAGE;
+pub const MAX_MINUTIAE: usize = 256 * PAGE;
 
 const KEY_BITS: u32 = 24;
 const BUCKETS: usize = FUNCTIONS << (KEY_BITS - u16::BITS);

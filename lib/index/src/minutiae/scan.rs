@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use ridgeline_fingerprint::lsh::{Ballot, MOST_GATES, Voter, keys};
+use ridgeline_fingerprint::lsh::{MAX_GATES, MinutiaQuery, Voter, keys};
 use ridgeline_fingerprint::signs::Tables;
 use ridgeline_fingerprint::{IndexChoice, Votes};
 
@@ -19,7 +19,7 @@ thread_local! {
     static FINDER: RefCell<PairFinder> = RefCell::default();
 }
 
-pub struct MinutiaQuery {
+pub struct MinutiaScan {
     voters: Vec<KeyedVoter>,
     /// How many times the gates fill the lanes.
     groups: usize,
@@ -42,14 +42,17 @@ impl KeyedVoter {
     }
 }
 
-impl MinutiaQuery {
-    pub fn new(ballot: &Ballot, choice: IndexChoice) -> Self {
-        let groups = ballot.gates.len().min(MOST_GATES).div_ceil(LANES);
+impl MinutiaScan {
+    pub fn new(minutia_query: &MinutiaQuery, choice: IndexChoice) -> Self {
+        let groups = minutia_query.gates.len().min(MAX_GATES).div_ceil(LANES);
         let placed = |voter: &Voter, gate: usize| {
-            Some(PlacedGate { gate: *ballot.gates.get(gate)?, place: (*voter.places.get(gate)?)? })
+            Some(PlacedGate {
+                gate: *minutia_query.gates.get(gate)?,
+                place: (*voter.places.get(gate)?)?,
+            })
         };
-        let voters = ballot.voters.iter().enumerate().map(|(number, voter)| KeyedVoter {
-            tables: ballot.descriptors.get(number).map(|descriptor| descriptor.tables()),
+        let voters = minutia_query.voters.iter().enumerate().map(|(number, voter)| KeyedVoter {
+            tables: minutia_query.descriptors.get(number).map(|descriptor| descriptor.tables()),
             terms: Term::all_of(keys(&voter.cylinder)).collect(),
             gates: (0..groups)
                 .map(|group| std::array::from_fn(|lane| placed(voter, group * LANES + lane)))

@@ -1,6 +1,6 @@
 //! Gathers the minutiae of a few prints from all over a segment, and puts them to the screen.
 
-use ridgeline_fingerprint::matcher::{Echo, Screen};
+use ridgeline_fingerprint::matcher::{DescriptorMatch, Screen};
 
 use super::{MinutiaIndex, STRIP, Site, Stretch};
 use crate::Kernel;
@@ -17,18 +17,21 @@ pub fn supports(
     screens: &[Screen],
     kernel: Kernel,
 ) -> Vec<f32> {
-    let (mut pairs, mut echoes) = (Vec::new(), Vec::new());
+    let (mut pairs, mut matches) = (Vec::new(), Vec::new());
     let support = |(sites, signs): (Vec<Site>, Vec<u64>)| {
         let (signs, reached) = (Signs::pack(&signs), vec![1; sites.len().div_ceil(STRIP)]);
         let print = Stretch { signs: &signs, sites: &sites, reached: &reached };
         let under = |screen: &Screen| {
-            echoes.clear();
+            matches.clear();
             for (minutia, tables) in screen.tables.iter().enumerate() {
                 kernel.find_alike(print, tables, &mut pairs);
-                echoes
-                    .extend(pairs.drain(..).map(|it| Echo::new(minutia, it.site.place, it.shared)));
+                matches.extend(
+                    pairs
+                        .drain(..)
+                        .map(|it| DescriptorMatch::new(minutia, it.site.place, it.shared)),
+                );
             }
-            screen.support(&mut echoes)
+            screen.support(&mut matches)
         };
         screens.iter().map(under).fold(0.0, f32::max)
     };

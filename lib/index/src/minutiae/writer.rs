@@ -3,7 +3,7 @@
 use ridgeline_fingerprint::IndexEntry;
 use ridgeline_fingerprint::lsh::{FUNCTIONS, PlacedCylinder, keys};
 
-use super::postings::{MOST_MINUTIAE, Posting, Term};
+use super::postings::{MAX_MINUTIAE, Posting, Term};
 use super::sites::{bounds, coordinates};
 use super::{MinutiaIndex, PostingLists, STRIP, Site, Sites};
 use crate::signs::{LANES, Signs};
@@ -52,7 +52,7 @@ impl MinutiaIndexWriter {
     }
 
     pub fn finish(self) -> MinutiaIndex {
-        assert!(self.sites.len() <= MOST_MINUTIAE, "prints have more than `MOST_CYLINDERS`");
+        assert!(self.sites.len() <= MAX_MINUTIAE, "prints have more than `MAX_CYLINDERS`");
         let mut ordered: Vec<(Site, u32)> = self.sites.into_iter().zip(0..).collect();
         order_by_pose(&mut ordered);
         let mut numbers = vec![0_u32; ordered.len()];

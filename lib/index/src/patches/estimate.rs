@@ -76,17 +76,17 @@ pub struct Visit<'a> {
 /// The best hypothesis's estimate for each print, or minus infinity where none shares a patch.
 ///
 /// A kernel gives `add`, which adds what the signs look up, times the weights, to each owner's totals.
-/// The rest is compiled anew inside each kernel. Up to `most_blocks` go through a patch together,
+/// The rest is compiled anew inside each kernel. Up to `max_blocks` go through a patch together,
 /// while its tables are in the cache.
 #[inline(always)]
 pub fn estimate(
     blocks: &[SignBlock],
     query: &SignQuery,
-    most_blocks: usize,
+    max_blocks: usize,
     add: impl Fn(Visit, &mut [Lanes]),
 ) -> Vec<[f32; BLOCK_PRINTS]> {
     // A lone hypothesis has room for all its tables, and memory is quickest when read in order.
-    let at_once = query.hypotheses.len().clamp(1, most_blocks);
+    let at_once = query.hypotheses.len().clamp(1, max_blocks);
     let mut estimates = Vec::with_capacity(blocks.len());
     let mut totals = vec![vec![Lanes([0; _]); query.hypotheses.len()]; at_once];
     let mut weights = vec![[Lanes([0; _]); PATCHES]; at_once];

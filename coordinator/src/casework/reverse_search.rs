@@ -1,6 +1,6 @@
 //! Searches each filed latent against the prints that it has not met.
 //!
-//! Shards number their rows, and a watch notes the last one that it has met in each. So enrolment
+//! Shards number their rows, and a cursor notes the last one searched in each. So enrolment
 //! writes nothing for the unsolved file, a crash loses nothing, and prints that arrive together are
 //! searched together.
 
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use ridgeline_fingerprint::{Bits, Calibration};
-use ridgeline_proto::peer::{FiledProbe, RerankRequest, ScoreRequest, Watch};
+use ridgeline_proto::peer::{FiledProbe, RerankRequest, ScoreRequest, UnsolvedCursor};
 use ridgeline_proto::v1::Lead;
 use ridgeline_proto::{Code, Context, Result};
 use tokio::time::{Instant, sleep};
@@ -32,8 +32,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// How long the work waits for enrolments to stop, before it goes on beside them.
 const LONGEST_YIELD: Duration = Duration::from_secs(60);
 /// The most leads of one latent in one search.
-const MOST_LEADS: usize = 100;
-const LEAST_LEAD_BITS: f32 = 14.0;
+const MAX_LEADS: usize = 100;
+const MIN_LEAD_BITS: f32 = 14.0;
 
 /// How far a gallery has been enrolled.
 #[derive(Clone, Default, PartialEq)]
@@ -45,16 +45,17 @@ pub struct Frontier {
 }
 
 impl Frontier {
-    /// The last row of each shard that the watch has met.
-    fn met_by(&self, watch: &Watch) -> Vec<u64> {
-        let counted = if watch.numbering == self.numbering { &watch.last_rows[..] } else { &[] };
+    /// The last row of each shard that the cursor has passed.
+    fn searched_rows(&self, cursor: &UnsolvedCursor) -> Vec<u64> {
+        let counted = if cursor.numbering == self.numbering { &cursor.last_rows[..] } else { &[] };
         (0..self.last_rows.len()).map(|shard| counted.get(shard).copied().unwrap_or(0)).collect()
     }
 
     /// A latent with a fault is tried again only with other models.
-    pub fn is_ahead_of(&self, watch: &Watch) -> bool {
-        let is_given_up = is_faulty(watch) && watch.numbering == self.numbering;
-        !is_given_up && self.met_by(watch).iter().zip(&self.last_rows).any(|(met, last)| met < last)
+    pub fn is_ahead_of(&self, cursor: &UnsolvedCursor) -> bool {
+        let is_given_up = is_faulty(cursor) && cursor.numbering == self.numbering;
+        !is_given_up
+            && self.searched_rows(cursor).iter().zip(&self.last_rows).any(|(met, last)| met < last)
     }
 
     /// Whether a pair is queued. By either score, one latent in 16 is expected to reach the bar by
@@ -62,12 +63,12 @@ impl Frontier {
     /// millions its word alone would miss them, and it need only agree with the index.
     fn is_strong(&self, score: f32, index_score: f32) -> bool {
         let bar = (self.prints as f32).log2() + 4.0;
-        score >= LEAST_LEAD_BITS && score.max(index_score) >= bar
+        score >= MIN_LEAD_BITS && score.max(index_score) >= bar
     }
 }
 
-pub fn is_faulty(watch: &Watch) -> bool {
-    watch.filing.as_ref().is_some_and(|filing| !filing.fault.is_empty())
+pub fn is_faulty(cursor: &UnsolvedCursor) -> bool {
+    cursor.filing.as_ref().is_some_and(|filing| !filing.fault.is_empty())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +81,7 @@ pub enum Pace {
 
 impl Coordinator {
     /// Never ends. The leader of the casework group does the work.
-    pub(crate) async fn keep_watch(&self) {
+    pub(crate) async fn run_reverse_searches(&self) {
         let mut seen = BTreeMap::new();
         loop {
             sleep(LOOK_EVERY).await;
@@ -103,7 +104,7 @@ impl Coordinator {
     /// `seen` is the frontier at the last look, and when the work last had its turn.
     async fn look(&self, cabinet: &Cabinet, seen: &mut (Frontier, Instant)) -> Result<()> {
         let mut records = self.casework.read_stale()?;
-        if records.page(&cabinet.keys.watch(""), "", 1)?.is_empty()
+        if records.page(&cabinet.keys.cursor(""), "", 1)?.is_empty()
             || paused_until(&mut records, &cabinet.keys)?.is_some()
         {
             return Ok(());
@@ -143,12 +144,13 @@ impl Coordinator {
         frontier: &Frontier,
         pace: Pace,
     ) -> Result<()> {
-        let watches =
-            self.read_casework(cabinet, |records, keys| under::<Watch>(records, &keys.watches()));
+        let cursors = self.read_casework(cabinet, |records, keys| {
+            under::<UnsolvedCursor>(records, &keys.cursors())
+        });
         let mut outcome = Ok(());
-        for watch in watches.await?.iter().filter(|watch| frontier.is_ahead_of(watch)) {
+        for cursor in cursors.await?.iter().filter(|cursor| frontier.is_ahead_of(cursor)) {
             let start = Instant::now();
-            match Context::within(LONGEST_CALL, self.advance(cabinet, frontier, watch)).await {
+            match Context::within(LONGEST_CALL, self.advance(cabinet, frontier, cursor)).await {
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) if error.code == Code::NotFound => {}
                 advanced => outcome = outcome.and(advanced),
@@ -164,15 +166,24 @@ impl Coordinator {
     }
 
     /// The leads and the rows that they cover are written together.
-    async fn advance(&self, cabinet: &Cabinet, frontier: &Frontier, watch: &Watch) -> Result<()> {
+    async fn advance(
+        &self,
+        cabinet: &Cabinet,
+        frontier: &Frontier,
+        cursor: &UnsolvedCursor,
+    ) -> Result<()> {
         let Some(gallery) = &cabinet.gallery else { return Ok(()) };
-        let mut advanced =
-            Watch { numbering: frontier.numbering.clone(), last_rows: Vec::new(), ..watch.clone() };
-        let (leads, fault) = match self.filed_probe(cabinet, watch).await {
+        let mut advanced = UnsolvedCursor {
+            numbering: frontier.numbering.clone(),
+            last_rows: Vec::new(),
+            ..cursor.clone()
+        };
+        let (leads, fault) = match self.filed_probe(cabinet, cursor).await {
             Ok(probe) => {
                 advanced.last_rows = frontier.last_rows.clone();
                 (
-                    self.find_leads(gallery, probe, frontier.met_by(watch), frontier).await?,
+                    self.find_leads(gallery, probe, frontier.searched_rows(cursor), frontier)
+                        .await?,
                     String::new(),
                 )
             }
@@ -183,14 +194,14 @@ impl Coordinator {
 
         let keys = &cabinet.keys;
         let note = self.casework.update(|records| {
-            if records.message(&keys.watch(&watch.lift))?.as_ref() != Some(watch) {
+            if records.message(&keys.cursor(&cursor.lift))?.as_ref() != Some(cursor) {
                 return Ok(0);
             }
             for mut lead in leads.iter().cloned().map(with_ids_only) {
                 let print = print_ids([&mut lead]).pop_first().unwrap_or_default();
-                records.put_message(&keys.finding(Finding::Lead, &watch.lift, &print), &lead);
+                records.put_message(&keys.finding(Finding::Lead, &cursor.lift, &print), &lead);
             }
-            records.put_message(&keys.watch(&watch.lift), &advanced);
+            records.put_message(&keys.cursor(&cursor.lift), &advanced);
             Ok(leads.len())
         });
         (0..note.await?).for_each(|_| self.metrics.count(LEADS, &[]));
@@ -225,11 +236,11 @@ impl Coordinator {
         if shortlist.size == 0 {
             return Ok(Vec::new());
         }
-        let reranking = RerankRequest { top: MOST_LEADS as u32, ..plan.reranking(&shortlist) };
+        let reranking = RerankRequest { top: MAX_LEADS as u32, ..plan.reranking(&shortlist) };
         let found = fanout.rerank(reranking).await?;
 
         let ties = shortlist.cutoff.ties as usize;
-        let mut rows = candidates::best_rows(found.best, found.ties, ties, MOST_LEADS);
+        let mut rows = candidates::best_rows(found.best, found.ties, ties, MAX_LEADS);
         rows.retain(|row| frontier.is_strong(row.score, row.index_score));
         let strong =
             candidates::ranked(rows, probe.ppi, frontier.prints, calibration.reranked.measured_to);
@@ -250,19 +261,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_watch_starts_again_when_the_rows_are_numbered_anew() {
+    fn a_cursor_starts_again_when_the_rows_are_numbered_anew() {
         let frontier = Frontier { numbering: "new".into(), last_rows: vec![4, 9], prints: 13 };
-        let watch = |numbering: &str, last_rows: &[u64], fault: &str| Watch {
+        let cursor = |numbering: &str, last_rows: &[u64], fault: &str| UnsolvedCursor {
             numbering: numbering.into(),
             last_rows: last_rows.into(),
             filing: Some(Filing { fault: fault.into(), ..Filing::default() }),
-            ..Watch::default()
+            ..UnsolvedCursor::default()
         };
-        assert!(!frontier.is_ahead_of(&watch("new", &[4, 9], "")));
-        assert!(frontier.is_ahead_of(&watch("new", &[5, 8], "")));
-        assert_eq!(frontier.met_by(&watch("old", &[4, 9], "")), [0, 0]);
-        assert!(!frontier.is_ahead_of(&watch("new", &[], "no ridges")));
-        assert!(frontier.is_ahead_of(&watch("old", &[], "no ridges")));
+        assert!(!frontier.is_ahead_of(&cursor("new", &[4, 9], "")));
+        assert!(frontier.is_ahead_of(&cursor("new", &[5, 8], "")));
+        assert_eq!(frontier.searched_rows(&cursor("old", &[4, 9], "")), [0, 0]);
+        assert!(!frontier.is_ahead_of(&cursor("new", &[], "no ridges")));
+        assert!(frontier.is_ahead_of(&cursor("old", &[], "no ridges")));
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::Evidence;
 ///
 /// It reads as many features, from the first, as it has weights.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Judge {
+pub struct ScoreModel {
     pub linear: Vec<f32>,
     pub bias: f32,
     pub units: Vec<Unit>,
@@ -21,12 +21,12 @@ pub struct Unit {
     pub gain: f32,
 }
 
-impl Judge {
-    /// The verdict when there is no alignment, and the floor of every other.
+impl ScoreModel {
+    /// The score when there is no alignment, and the floor of every other.
     pub const LOWEST: f32 = -100.0;
 
     /// The log odds, up to a constant, that the prints are mates.
-    pub fn weigh(&self, evidence: &Evidence) -> f32 {
+    pub fn score(&self, evidence: &Evidence) -> f32 {
         let dot = |weights: &[f32]| weights.iter().zip(evidence.0).map(|(w, e)| w * e).sum::<f32>();
         let hidden =
             self.units.iter().map(|unit| unit.gain * (dot(&unit.weights) + unit.bias).tanh());

@@ -24,7 +24,7 @@ pub fn check_enrolment(host: &Host<Shard>, shard: GroupId) -> Result<()> {
         view.machine.fits()?;
     }
     let memory = host.memory();
-    if room_to_enrol(host) == 0 {
+    if enrolment_bytes_available(host) == 0 {
         return Err(Code::Refused.because(format!(
             "the indexes of a shard node take {} MiB of memory, and enrolments stop at {:.0}% of its \
              limit of {} MiB; add shard nodes, or raise --memory-limit-mib",
@@ -36,7 +36,7 @@ pub fn check_enrolment(host: &Host<Shard>, shard: GroupId) -> Result<()> {
     Ok(())
 }
 
-fn room_to_enrol(host: &Host<Shard>) -> u64 {
+fn enrolment_bytes_available(host: &Host<Shard>) -> u64 {
     let memory = host.memory();
     ((memory.limit() as f64 * ENROLLING_SHARE) as u64).saturating_sub(memory.claimed())
 }
@@ -57,7 +57,8 @@ pub async fn check(host: &Host<Shard>, gallery: u32) -> Result<()> {
     }
     let disk = host.store_bytes().await? / all_prints.max(1) * prints;
     let free_disk = status.free_bytes.saturating_sub(status.reserve_bytes);
-    for (what, needed, free) in [("disk", disk, free_disk), ("memory", memory, room_to_enrol(host))]
+    for (what, needed, free) in
+        [("disk", disk, free_disk), ("memory", memory, enrolment_bytes_available(host))]
     {
         if free < needed {
             return Err(Code::Refused.because(format!(

@@ -1,32 +1,32 @@
 //! Chooses the minutiae that the minutiae index sees, and places them in the finger's frame.
 
 use ridgeline_fingerprint::descriptor::Descriptor;
-use ridgeline_fingerprint::lsh::{Ballot, Gate, MOST_CYLINDERS, Place, PlacedCylinder, Voter};
+use ridgeline_fingerprint::lsh::{Gate, MAX_CYLINDERS, MinutiaQuery, Place, PlacedCylinder, Voter};
 use ridgeline_fingerprint::patches::Patches;
 use ridgeline_fingerprint::{Detail, IndexEntry, Pose};
 
 use super::pose::Guess;
 
-const LEAST_STORED_QUALITY: f32 = 0.3;
-const LEAST_VOTER_QUALITY: f32 = 0.2;
+const MIN_STORED_QUALITY: f32 = 0.3;
+const MIN_VOTER_QUALITY: f32 = 0.2;
 
 /// The gate around a sure pose, in pixels and degrees, and the one for a pose in full doubt.
 const NARROWEST: (f32, f32) = (52.0, 20.0);
 const WIDEST: (f32, f32) = (140.0, 40.0);
 
 /// Their numbers.
-fn chosen(detail: &Detail, least_quality: f32) -> Vec<usize> {
+fn chosen(detail: &Detail, min_quality: f32) -> Vec<usize> {
     // A lone minutia has no key, but its descriptor can still vote.
     let is_useful = |&at: &usize| {
-        detail.minutiae[at].quality >= least_quality
+        detail.minutiae[at].quality >= min_quality
             && (detail.cylinders[at].ones() > 0 || !detail.descriptors.is_empty())
     };
-    (0..detail.minutiae.len()).filter(is_useful).take(MOST_CYLINDERS).collect()
+    (0..detail.minutiae.len()).filter(is_useful).take(MAX_CYLINDERS).collect()
 }
 
 pub(super) fn entry(patches: Patches, detail: &Detail, pose: &Pose) -> IndexEntry {
     let mut entry = IndexEntry::of_patches(patches);
-    for at in chosen(detail, LEAST_STORED_QUALITY) {
+    for at in chosen(detail, MIN_STORED_QUALITY) {
         let place = Place::of(&pose.align(&detail.minutiae[at]));
         entry.cylinders.push(PlacedCylinder { place, cylinder: detail.cylinders[at] });
         entry.signs.extend(detail.descriptors.get(at).map(Descriptor::signs));
@@ -35,24 +35,27 @@ pub(super) fn entry(patches: Patches, detail: &Detail, pose: &Pose) -> IndexEntr
 }
 
 /// Adds a ridge area with gates of its own. They widen by the chance that the guesses leave out.
-pub(super) fn add(ballot: &mut Ballot, detail: &Detail, guesses: &[Guess]) {
+pub(super) fn add(minutia_query: &mut MinutiaQuery, detail: &Detail, guesses: &[Guess]) {
     let doubt = (1.0 - guesses.iter().map(|guess| guess.chance).sum::<f32>()).max(0.0).sqrt();
     let between = |narrow: f32, wide: f32| narrow + doubt * (wide - narrow);
     let gate = Gate {
         radius: (between(NARROWEST.0, WIDEST.0) / Place::PIXELS_A_STEP) as u8,
         tolerance: (between(NARROWEST.1, WIDEST.1) * 256.0 / 360.0) as u8,
     };
-    let earlier = ballot.gates.len();
-    ballot.gates.resize(earlier + guesses.len(), gate);
-    ballot.voters.iter_mut().for_each(|voter| voter.places.resize(earlier + guesses.len(), None));
-    for at in chosen(detail, LEAST_VOTER_QUALITY) {
+    let earlier = minutia_query.gates.len();
+    minutia_query.gates.resize(earlier + guesses.len(), gate);
+    minutia_query
+        .voters
+        .iter_mut()
+        .for_each(|voter| voter.places.resize(earlier + guesses.len(), None));
+    for at in chosen(detail, MIN_VOTER_QUALITY) {
         let minutia = &detail.minutiae[at];
         let own = guesses.iter().map(|guess| Some(Place::of(&guess.pose.align(minutia))));
-        ballot.voters.push(Voter {
+        minutia_query.voters.push(Voter {
             cylinder: detail.cylinders[at],
             weight: (minutia.quality * 16.0).clamp(1.0, 16.0) as u8,
             places: std::iter::repeat_n(None, earlier).chain(own).collect(),
         });
-        ballot.descriptors.extend(detail.descriptors.get(at));
+        minutia_query.descriptors.extend(detail.descriptors.get(at));
     }
 }
