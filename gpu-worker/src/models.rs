@@ -13,8 +13,8 @@ pub(crate) const DESCRIPTORS: &str = "descriptors.onnx";
 pub(crate) const IQ: &str = "iq.onnx";
 const CALIBRATION: &str = "calibration.json";
 
-/// Raised whenever the code around the networks changes what a template holds.
-const PIPELINE: u32 = 2;
+/// Raised whenever the code around the networks changes what a template holds or how it is scored.
+const PIPELINE: u32 = 3;
 
 pub(crate) const SMALLEST_NETWORK: &[u8] = include_bytes!("../models/iq.onnx");
 
@@ -115,7 +115,7 @@ fn file_names(calibration: &[u8]) -> Result<Vec<&'static str>, ModelError> {
     let names = BUILT_IN.iter().map(|&(name, _)| name);
     match serde_json::from_slice::<Stamp>(calibration).map_err(unusable)?.pipeline {
         1 => Ok(names.filter(|name| *name != DESCRIPTORS).collect()),
-        PIPELINE => Ok(names.collect()),
+        2..=PIPELINE => Ok(names.collect()),
         other => Err(ModelError::Pipeline(other)),
     }
 }

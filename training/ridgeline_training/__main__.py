@@ -6,15 +6,20 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import torch
+
+from . import descriptors
+from .bundle import pack
 from .calibrate import calibrate
-from .descriptors import train_descriptors
-from .encounters import finger_encounters
 from .flows import finger_flows
-from .front_end import train_front_end
-from .labels import load_labels
+from .inference import exported_weights
+from .loop import Schedule, export, start_logging
 from .manifest import Print, read_manifest
 from .patches import train_patches
 from .pose import train_pose
+from .ridge_maps import Reader
+from .ridge_networks import SCENERY, START, kept, scaled, train_ridge_networks
+from .scenery import collect_scenery
 from .scorer import PROGRAMS, Scorer
 from .teacher import label
 from .trials import make_trials
@@ -22,16 +27,20 @@ from .trials import make_trials
 log = logging.getLogger(__name__)
 
 LABELLED_A_FINGER = 4
-STEPS = {"front_end": 30000, "pose": 4000, "patches": 7000, "descriptors": 8000}
-LIFTS = 9000
-TRIALS = 1500
+POSE_STEPS = 4000
+PATCH_STEPS = 7000
+TRIALS = 3600
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ridgeline_training", description=__doc__)
-    parser.add_argument("manifests", nargs="+", type=Path, help="clean prints, some of them mates")
-    parser.add_argument("--work", type=Path, required=True, help="takes checkpoints and models/")
-    parser.add_argument("--effort", type=float, default=1, help="multiplies every step count")
+    add = parser.add_argument
+    add("manifests", nargs="+", type=Path, help="clean prints, some of them mates")
+    add("--work", type=Path, required=True, help="takes checkpoints and models/")
+    add("--scenery", type=Path, required=True, nargs="+", help="folders of pictures and fonts")
+    add("--start", type=Path, help="a folder of models to train further; pose and patches are kept")
+    add("--effort", type=float, default=1, help="multiplies every step count")
+    add("--bundle", type=Path, help="pack the inputs into this file, and stop")
     return parser.parse_args()
 
 
@@ -49,26 +58,51 @@ def _synthetic(work: Path, seed: int, fingers: int) -> list[Print]:
     return read_manifest(folder / "gallery.csv")
 
 
+def _train_pose_and_patches(prints: list[Print], read: Reader, work: Path, effort: float) -> None:
+    rolled = _synthetic(work, 1000, scaled(200, min(effort, 1)))
+    real = kept(work / "flows-real.pickle", lambda: finger_flows(prints, read, synthetic=False))
+    made = kept(work / "flows-synthetic.pickle", lambda: finger_flows(rolled, read, synthetic=True))
+    train_pose(real, made, work, Schedule(scaled(POSE_STEPS, effort)))
+    train_patches(real, made, work, Schedule(scaled(PATCH_STEPS, effort)))
+
+
 def main() -> None:
     """Runs every stage. Each skips what an earlier run in the same work folder finished."""
     arguments = _arguments()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    work: Path = arguments.work
-    steps = {name: max(1, round(count * arguments.effort)) for name, count in STEPS.items()}
+    start_logging()
+    work, start, effort = arguments.work, arguments.start, arguments.effort
+    models = work / "models"
+    models.mkdir(parents=True, exist_ok=True)
     prints = [one for manifest in arguments.manifests for one in read_manifest(manifest)]
     training = [one for one in prints if not one.held_out]
 
+    kept(work / SCENERY, lambda: collect_scenery(arguments.scenery, held_out=False))
     label(training, work, LABELLED_A_FINGER)
-    train_front_end(load_labels(work / "labels"), work, steps["front_end"])
-    real = finger_flows(training, work, synthetic=False)
-    synthetic = finger_flows(_synthetic(work, 1000, 200), work, synthetic=True)
-    train_pose(real, synthetic, work, steps["pose"])
-    train_patches(real, synthetic, work, steps["patches"])
-    lifts = round(LIFTS * arguments.effort)
-    train_descriptors(finger_encounters(training, work, lifts), work, steps["descriptors"])
-    trials = make_trials(prints, _synthetic(work, 2000, 100), work, TRIALS)
-    calibrate(Scorer(PROGRAMS / "ridgeline-scorer", work / "models", work, trials))
-    log.info("done: enrol a new gallery with --models %s", work / "models")
+    if start and not (work / START).exists():
+        names = ("front-end", "descriptors")
+        torch.save({name: exported_weights(start / f"{name}.onnx") for name in names}, work / START)
+    if arguments.bundle:
+        pack(work, arguments.bundle)
+        return
+
+    front_end, describer = train_ridge_networks(work, effort)
+    export(front_end, torch.zeros(1, 1, 64, 64), [0, 2, 3], models / "front-end.onnx")
+    view = torch.zeros(1, descriptors.PLANES, descriptors.SIDE, descriptors.SIDE)
+    export(describer, view, [0], models / "descriptors.onnx")
+    read = Reader(front_end)
+    if start:
+        for name in ("pose.onnx", "patches.onnx"):
+            (models / name).write_bytes((start / name).read_bytes())
+    else:
+        _train_pose_and_patches(training, read, work, effort)
+
+    unseen = kept(
+        work / f"held-out-{SCENERY}", lambda: collect_scenery(arguments.scenery, held_out=True)
+    )
+    rivals = _synthetic(work, 2000, scaled(100, min(effort, 1)))
+    trials = make_trials(prints, rivals, unseen, read, work, scaled(TRIALS, min(effort, 3)))
+    calibrate(Scorer(models, work, trials), read, min(effort, 3))
+    log.info("done: enrol a new gallery with --models %s", models)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ Usage: python -m ridgeline_training.ablate --work DIR --enrolled CSV --probes CS
 
 import numpy as np
 
-from .scorer import PROGRAMS, Scorer
+from .scorer import Scorer
 from .study import read_study
 
 
 def main() -> None:
     work, trials, mates = read_study(__doc__)
-    scorer = Scorer(PROGRAMS / "ridgeline-scorer", work / "models", work, trials)
+    scorer = Scorer(work / "models", work, trials)
     tenth = round(len(trials.gallery) / 10)
     for ablation in (None, "global-functions", "no-gate"):
         scores = scorer(ablation=ablation)

@@ -1,11 +1,10 @@
 """Fits everything in `calibration.json`, and the IQ network, to simulated searches.
 
-Patch weights and the judge learn from the probes of training fingers. Curves, fusion and the IQ
+Patch weights and the re-ranker learn from the probes of training fingers. Curves, fusion and the IQ
 margin come from the probes of held-out fingers. The IQ network learns from both.
 """
 
 import itertools
-import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
@@ -14,19 +13,16 @@ import numpy as np
 import scipy.stats
 import torch
 
-from .curves import Curve, fit_curve
+from .curves import Curve, fit_curve, report
 from .iq import FEATURES, IqNetwork, export_iq, fit_margin, train_iq
-from .judge import fit_judge, level
-from .scorer import PATCHES, Scorer
+from .reranker import fit_reranker
+from .ridge_maps import Reader
+from .scorer import PATCHES, Scorer, write_calibration
 
 log = logging.getLogger(__name__)
 
-PIPELINE = 2
+PIPELINE = 3
 WEIGHT_MARGIN = 0.1
-HARD_IMPOSTORS = 24
-RANDOM_IMPOSTORS = (16, 64)
-# The share of the hardest impostors that the re-ranker's first stage dismisses.
-DISMISSED = 0.9
 
 
 def write_starting_point(models: Path) -> dict[str, object]:
@@ -40,19 +36,19 @@ def write_starting_point(models: Path) -> dict[str, object]:
         "judge": {"linear": [], "bias": 0, "units": []},
         "iq_margin": 0,
     } | dict.fromkeys(("patch", "mcc", "fused", "reranked"), line)
-    _write(calibration, models)
+    write_calibration(calibration, models)
     return calibration
 
 
-def calibrate(scorer: Scorer) -> None:
+def calibrate(scorer: Scorer, read: Reader, effort: float) -> None:
     """Writes `calibration.json` and `iq.onnx` beside the other networks."""
     trials, models = scorer.trials, scorer.models
     calibration = write_starting_point(models)
     calibration["patch_weights"] = {"weights": _patch_weights(scorer)}
-    _write(calibration, models)
+    write_calibration(calibration, models)
 
     scores = scorer()
-    trials.note_undeclared_mates(scores.descriptor, scorer.work)
+    trials.note_undeclared_mates(scores.descriptor, read)
     extracted = ~np.isnan(scores.summaries[:, 0])
     held_out = (trials.held_out & extracted)[:, None]
     impostors, mates = trials.impostors & held_out, trials.mates & held_out
@@ -67,12 +63,12 @@ def calibrate(scorer: Scorer) -> None:
     for name, bits in zip(
         [*curves, "fused"], [*index_bits[mates].T, fused_bits[mates]], strict=True
     ):
-        _report(name, bits)
+        report(name, bits)
 
     calibration |= {name: asdict(curve) for name, curve in (curves | {"fused": fused}).items()}
     calibration |= {"patch_share": shares[0], "descriptor_share": shares[2]}
-    _write(calibration, models)
-    reranker = _reranker(scorer, fused_bits, extracted)
+    write_calibration(calibration, models)
+    reranker = fit_reranker(scorer, calibration, fused_bits, extracted, effort)
 
     probes, prints = np.nonzero(trials.mates & extracted[:, None])
     fingers = np.array([probe.source.finger for probe in trials.probes])
@@ -82,7 +78,9 @@ def calibrate(scorer: Scorer) -> None:
     correlation = scipy.stats.spearmanr(predicted[counted], bits[counted]).statistic
     fixed, share = fit_margin(predicted[counted], bits[counted])
     log.info("IQ: rank correlation %.2f, margin %.2f + %.2f IQ", correlation, fixed, share)
-    _write(calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models)
+    write_calibration(
+        calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models
+    )
 
 
 def _patch_weights(scorer: Scorer) -> list[float]:
@@ -115,43 +113,3 @@ def _fusion(mates: np.ndarray, impostors: np.ndarray) -> tuple[list[float], Curv
         curve = fit_curve(impostors @ shares)
         options.append((np.minimum(curve(mates @ shares), 12).mean(), shares, curve))
     return max(options)[1:]
-
-
-def _reranker(scorer: Scorer, fused_bits: np.ndarray, extracted: np.ndarray) -> dict[str, object]:
-    """The judge, the curve of its verdicts and the first stage's bar."""
-    trials = scorer.trials
-    held_out = trials.held_out[:, None]
-
-    def highest(values: np.ndarray, among: np.ndarray, count: np.ndarray | int) -> np.ndarray:
-        return np.asarray(among & ((-np.where(among, values, -1)).argsort(1).argsort(1) < count))
-
-    hard = highest(fused_bits, trials.impostors, HARD_IMPOSTORS)
-    easy, draws = trials.impostors & ~hard, np.random.default_rng(0).random(hard.shape)
-    drawn = highest(draws, easy, np.where(held_out, RANDOM_IMPOSTORS[1], RANDOM_IMPOSTORS[0]))
-    mates = trials.mates | trials.same_impression & ~held_out
-    listed = (mates | drawn | hard) & extracted[:, None]
-    scores = scorer(np.argwhere(listed), rerank="full")
-    held, mated = np.broadcast_to(held_out, listed.shape)[listed], mates[listed]
-    judge = fit_judge(scores, ~held, mated)
-    stands_for = np.where(hard, 1, (easy.sum(1) / drawn.sum(1).clip(1))[:, None])[listed]
-    level(judge, scores, held & ~mated, stands_for)
-    verdicts = judge.verdicts(scores)
-    curve = fit_curve(verdicts[held & ~mated], stands_for[held & ~mated])
-    _report("reranked", curve(verdicts[held & mated]))
-
-    tried = listed & held_out & (mates | hard)
-    quick = judge.verdicts(scorer(np.argwhere(tried), rerank="quick"))
-    bar = float(np.quantile(quick[hard[tried]], DISMISSED))
-    staged = np.where(quick < bar, quick, verdicts[tried[listed]])
-    _report("in two stages", curve(staged[mates[tried]]))
-    return {"least_quick_verdict": bar, "judge": judge.as_json(), "reranked": asdict(curve)}
-
-
-def _report(name: str, bits: np.ndarray) -> None:
-    shares = ", ".join(f"{np.mean(bits >= least):.1%} at {least}" for least in (3, 6, 9, 12, 16))
-    log.info("%s: of %d held-out mates, %s bits", name, len(bits), shares)
-
-
-def _write(calibration: dict[str, object], models: Path) -> None:
-    lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in calibration.items()]
-    (models / "calibration.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -4,14 +4,17 @@ Usage: python -m ridgeline_training.compare_poses --work DIR --enrolled CSV --pr
 """
 
 import cmath
+import pickle
 
 import numpy as np
 
 from . import su_pose
-from .flows import Flow, finger_flows
+from .flows import Flow
+from .front_end import FrontEnd
+from .inference import exported_weights
 from .mates import mated_minutiae, turn_between
-from .scorer import PROGRAMS, Scorer
-from .sightings import Eye
+from .ridge_maps import Reader
+from .scorer import Scorer
 from .study import read_study
 from .trials import Trials
 
@@ -30,17 +33,20 @@ def _deviation(
 
 def main() -> None:
     work, trials, mates = read_study(__doc__)
-    fingers = finger_flows([], work, synthetic=False) + finger_flows([], work, synthetic=True)
-    classifier = su_pose.fit([flow for flows in fingers for flow in flows[:2]])
-    prints, eye = trials.probes + trials.gallery, Eye(work)
-    scorer = Scorer(
-        PROGRAMS / "ridgeline-scorer", work / "models", work, Trials(prints, prints[:1])
-    )
+    files = sorted(work.glob("flows-*.pickle"))
+    if not files:
+        raise ValueError(f"{work} holds no flows: its pose network was kept from --start")
+    fingers = [finger for path in files for finger in pickle.loads(path.read_bytes())]
+    classifier = su_pose.fit([flow for finger in fingers for flow in finger[:2]])
+    front_end = FrontEnd()
+    front_end.load_state_dict(exported_weights(work / "models/front-end.onnx"))
+    prints, read = trials.probes + trials.gallery, Reader(front_end)
+    scorer = Scorer(work / "models", work, Trials(prints, prints[:1]))
     poses = [(complex(x, y), direction + np.pi / 2) for x, y, direction in scorer().poses]
 
     deviations: dict[str, list[tuple[float, float]]] = {"network": [], "Su": []}
     for pair in np.argwhere(mates) + [0, len(trials.probes)]:
-        seen = [eye(prints[at].source.pixels()) for at in pair]
+        seen = [read(prints[at].source.pixels()) for at in pair]
         paired = mated_minutiae(seen[0].minutiae, seen[1].minutiae).T
         if paired.size > 0:
             minutiae = [one.minutiae[own] for one, own in zip(seen, paired, strict=True)]

@@ -1,10 +1,13 @@
 """Impostor distributions, as curves from raw score to bits."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
 
-FEWEST_IN_TAIL = 30
+log = logging.getLogger(__name__)
+
+MIN_IN_TAIL = 30
 TAIL_BITS = 4
 
 
@@ -33,7 +36,7 @@ def fit_curve(
     """
     scores = np.nan_to_num(impostors, nan=float(np.nanmin(impostors))).astype(np.float64)
     weights = np.ones(len(scores)) if stands_for is None else stands_for
-    in_tail = weights[np.argsort(scores)[-FEWEST_IN_TAIL:]].sum()
+    in_tail = weights[np.argsort(scores)[-MIN_IN_TAIL:]].sum()
     measured_to = float(np.floor(np.log2(weights.sum() / in_tail)))
     if measured_to <= TAIL_BITS:
         raise ValueError(f"{len(scores)} impostor scores are too few to calibrate: add fingers")
@@ -49,3 +52,11 @@ def fit_curve(
     # Where many impostors tie, the fewest bits are the true ones.
     rounded, first = np.unique(quantiles.round(5), return_index=True)
     return Curve(list(zip(rounded.tolist(), bits[first].tolist(), strict=True)), measured_to)
+
+
+def report(name: str, bits: np.ndarray) -> None:
+    """Logs how many mates reach each of a few scores."""
+    shares = ", ".join(
+        f"{np.mean(bits >= least):.1%} at {least}" for least in (3, 6, 9, 12, 16, 20)
+    )
+    log.info("%s: of %d held-out mates, %s bits", name, len(bits), shares)

@@ -2,17 +2,16 @@
 
 import cmath
 import json
-import pickle
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import scipy.signal
 
+from .imaging import doubled_flow, grid
 from .manifest import Print, by_finger
-from .sightings import CELL, Eye, Sighting
+from .ridge_maps import CELL, Reader, RidgeMap
 
 SURE_QUALITY = 0.3
 
@@ -27,11 +26,11 @@ class Flow:
     turn: float = 0.0
 
 
-def _flow(sighting: Sighting) -> Flow | None:
+def _flow(ridge_map: RidgeMap) -> Flow | None:
     """The flow of an upright print, unless its core is out of view."""
-    centre = _upper_core(sighting.planes)
-    sure = sighting.minutiae[sighting.minutiae[:, 3] > SURE_QUALITY, :3]
-    return None if centre is None else Flow(sighting.planes, sure, centre)
+    centre = _upper_core(ridge_map.planes)
+    sure = ridge_map.minutiae[ridge_map.minutiae[:, 3] > SURE_QUALITY, :3]
+    return None if centre is None else Flow(ridge_map.planes, sure, centre)
 
 
 def _upper_core(planes: np.ndarray) -> np.ndarray | None:
@@ -59,28 +58,6 @@ def sample(flow: Flow, points: np.ndarray, turn: float) -> np.ndarray:
     planes = cv2.remap(flow.planes, cells.real.copy(), cells.imag.copy(), cv2.INTER_LINEAR)
     doubled_flow(planes)[:] *= cmath.exp(-2j * turn)
     return planes
-
-
-def doubled_flow(planes: np.ndarray) -> np.ndarray:
-    """The first two planes as one complex array that shares their memory."""
-    return planes.view(np.complex64)[..., 0]
-
-
-@cache
-def grid(side: int, step: float) -> np.ndarray:
-    """Complex centres of a square of cells around the origin."""
-    axis = (np.arange(side) - (side - 1) / 2) * step
-    return (axis[None] + 1j * axis[:, None]).astype(np.complex64)
-
-
-def splat(cells: np.ndarray, values: np.ndarray, side: int) -> np.ndarray:
-    """Shares each row of values among the four cells around its complex position."""
-    axis = np.arange(side, dtype=np.float32)
-    cells, values = cells.astype(np.complex64), values.astype(np.float32)
-    across = np.maximum(1 - np.abs(cells.real[..., None] - axis), 0)
-    down = np.maximum(1 - np.abs(cells.imag[..., None] - axis), 0)
-    planes = values.swapaxes(-1, -2)[..., None, :] * down.swapaxes(-1, -2)[..., None, :, :]
-    return np.moveaxis(planes @ across[..., None, :, :], -3, -1)
 
 
 def _agree_on_upright(mates: list[Flow]) -> list[Flow]:
@@ -117,18 +94,14 @@ def _with_known_turn(flow: Flow, truth: Path) -> list[Flow]:
     )
 
 
-def finger_flows(prints: list[Print], work: Path, *, synthetic: bool) -> list[list[Flow]]:
-    """The usable flows of each finger, computed once and kept in the work folder."""
-    path = work / ("flows-synthetic.pickle" if synthetic else "flows-real.pickle")
-    if not path.exists():
-        eye = Eye(work)
-        fingers = []
-        for mates in by_finger(prints).values():
-            seen = [_flow(eye(one.pixels())) for one in mates[:6]]
-            if usable := [flow for flow in seen if flow is not None]:
-                truth = mates[0].path.with_suffix(".json")
-                fingers.append(
-                    _with_known_turn(usable[0], truth) if synthetic else _agree_on_upright(usable)
-                )
-        path.write_bytes(pickle.dumps([flows for flows in fingers if flows]))
-    return list(pickle.loads(path.read_bytes()))
+def finger_flows(prints: list[Print], read: Reader, *, synthetic: bool) -> list[list[Flow]]:
+    """The usable flows of each finger."""
+    fingers = []
+    for mates in by_finger(prints).values():
+        seen = [_flow(read(one.pixels())) for one in mates[:6]]
+        if usable := [flow for flow in seen if flow is not None]:
+            truth = mates[0].path.with_suffix(".json")
+            fingers.append(
+                _with_known_turn(usable[0], truth) if synthetic else _agree_on_upright(usable)
+            )
+    return [flows for flows in fingers if flows]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from .loop import Forward, Losses, export, train
+from .loop import Batch, Forward, Losses, Schedule, export, train
 
 MEASURES = 12
 SIDE = 26
@@ -19,7 +19,7 @@ PLANES = 4
 FEATURES = MEASURES + PLANES * SIDE * SIDE
 POOLED = 16
 
-MOST_BITS = 64.0
+MAX_BITS = 64.0
 MATES_KEPT = 0.995
 # A mate below this is outscored by a quarter of the gallery, so no shortlist holds it.
 WITHIN_REACH_BITS = 2
@@ -51,9 +51,11 @@ class IqNetwork(nn.Module):
     def forward(self, summaries: torch.Tensor) -> torch.Tensor:
         """The IQ and, while it trains, the clarity of each cell after that."""
         features = self.trunk(_planes(summaries)[:, :-1])
-        measures = (summaries[:, :MEASURES] - self.mean) / self.deviation
+        measures = (summaries[:, :MEASURES] - self.mean.to(summaries)) / self.deviation.to(
+            summaries
+        )
         logit = self.head(torch.cat([measures, features.mean((2, 3))], 1)).float()
-        iq = torch.sigmoid(logit - 0.8) * MOST_BITS
+        iq = torch.sigmoid(logit - 0.8) * MAX_BITS
         return torch.cat([iq, self.clarity(features).flatten(1)], 1) if self.training else iq
 
 
@@ -65,19 +67,22 @@ def _fitted(summaries: torch.Tensor, bits: torch.Tensor) -> IqNetwork:
     torch.manual_seed(0)
     network = IqNetwork(summaries)
 
-    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
-        rows = torch.from_numpy(rng.integers(len(bits), size=BATCH))
-        output = forward(summaries[rows])
+    def batch(rng: np.random.Generator) -> list[np.ndarray]:
+        rows = rng.integers(len(bits), size=BATCH)
+        return [summaries.numpy()[rows], bits.numpy()[rows]]
+
+    def losses(forward: Forward, batch: Batch) -> Losses:
+        inputs, reached = batch
+        output = forward(inputs)
         # On this scale the poor probes, whose IQ matters most, count for as much as the rich.
-        gap = (bits[rows].clamp(max=MOST_BITS) + 4).log() - (output[:, 0] + 4).log()
+        gap = (reached.clamp(max=MAX_BITS) + 4).log() - (output[:, 0] + 4).log()
         return {
             "iq": 5 * gap.square().mean(),
-            "clarity": 10
-            * (output[:, 1:] - _planes(summaries[rows])[:, -1].flatten(1)).square().mean(),
+            "clarity": 10 * (output[:, 1:] - _planes(inputs)[:, -1].flatten(1)).square().mean(),
         }
 
     with tempfile.TemporaryDirectory() as folder:
-        train(network, losses, Path(folder) / "iq.pt", STEPS, 6e-3)
+        train(network, batch, losses, Path(folder) / "iq.pt", Schedule(STEPS), 6e-3)
     return network
 
 

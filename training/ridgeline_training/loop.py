@@ -2,14 +2,18 @@
 
 import copy
 import logging
+import math
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.data import DataLoader, Dataset
 
 from .muon import Muon
 
@@ -19,60 +23,108 @@ CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.6
 WEIGHT_DECAY = 0.05
+MIN_COMPILED_STEPS = 2500
 
+Batch = list[torch.Tensor]
 Losses = dict[str, torch.Tensor]
 Forward = Callable[[torch.Tensor], torch.Tensor]
+MakeBatch = Callable[[np.random.Generator], list[np.ndarray]]
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long a network trains, and from which weights.
+
+    The rate is flat until its final decay, so `steps` can be raised between runs. A run stops with
+    `OutOfTime` at the first step after `deadline`, which is a reading of `time.monotonic`.
+    """
+
+    steps: int
+    start: dict[str, torch.Tensor] = field(default_factory=dict)
+    deadline: float = math.inf
+
+
+class OutOfTime(Exception):
+    """The checkpoint is saved, and the next run carries on from it."""
+
+
+class _Batches(Dataset[list[np.ndarray]]):
+    """A step's batch depends on its number alone, so a resumed run sees the same ones."""
+
+    def __init__(self, make: MakeBatch) -> None:
+        self.make = make
+
+    def __getitem__(self, step: int) -> list[np.ndarray]:
+        return self.make(np.random.default_rng(step))
 
 
 def train(
     network: nn.Module,
-    losses: Callable[[Forward, np.random.Generator], Losses],
+    make_batch: MakeBatch,
+    losses: Callable[[Forward, Batch], Losses],
     checkpoint: Path,
-    steps: int,
+    schedule: Schedule,
     rate: float,
 ) -> None:
-    """Minimises the sum of `losses` over fresh batches, carrying on from `checkpoint`.
-
-    The rate is flat until its final decay, so `steps` can be raised between runs.
-    """
-    network.to(memory_format=torch.channels_last)
+    """Minimises the sum of `losses` over fresh batches, carrying on from `checkpoint`."""
+    if schedule.start:
+        network.load_state_dict(schedule.start)
+    network.to(DEVICE, memory_format=torch.channels_last)
     optimisers = _optimisers(network, rate)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
-    first = 0
+    done, steps = 0, schedule.steps
     if checkpoint.exists():
-        first, states = torch.load(checkpoint)
+        done, states = torch.load(checkpoint, DEVICE)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
     def forward(inputs: torch.Tensor) -> torch.Tensor:
-        with _halved_precision():
+        with halved_precision():
             return network(inputs).float()
 
+    def measured(batch: Batch) -> Losses:
+        return losses(forward, batch)
+
+    # Compiling takes a minute, and fuses the many small steps between the convolutions.
+    if DEVICE.type == "cpu" and steps - done >= MIN_COMPILED_STEPS:
+        measured = torch.compile(measured, dynamic=False)
+
+    # A GPU needs every core to feed it. Without one, the cores are better spent on the network.
+    feeders = len(os.sched_getaffinity(0)) - 1 if DEVICE.type == "cuda" else 0
+    numbers = range(done + 1, steps + 1)
+    batches = DataLoader(_Batches(make_batch), None, sampler=numbers, num_workers=feeders)
     network.train()
-    recent: dict[str, list[float]] = defaultdict(list)
-    saved_at = time.monotonic()
-    for step in range(first + 1, steps + 1):
+    recent: dict[str, list[torch.Tensor]] = defaultdict(list)
+    save_at = min(time.monotonic() + CHECKPOINT_SECONDS, schedule.deadline)
+    for step, batch in zip(numbers, batches, strict=True):
         share = min(step / WARM_UP_STEPS, 1, (steps + 1 - step) / (DECAY_SHARE * steps))
-        torch.manual_seed(step)
-        terms = losses(forward, np.random.default_rng(step))
+        terms = measured([part.to(DEVICE) for part in batch])
         network.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * share
-            with _halved_precision():
+            with halved_precision():
                 optimiser.step()
         for name, value in terms.items():
-            recent[name].append(value.item())
+            recent[name].append(value.detach())
 
-        if step == steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+        if step == steps or time.monotonic() > save_at:
             partial = checkpoint.with_suffix(".partial")
             torch.save((step, [part.state_dict() for part in parts]), partial)
             partial.rename(checkpoint)
-            means = " ".join(f"{name} {np.mean(values):.4f}" for name, values in recent.items())
-            log.info("%s step %d of %d: %s", checkpoint.stem, step, steps, means)
+            means = [f"{name} {torch.stack(seen).mean():.4f}" for name, seen in recent.items()]
+            log.info("%s step %d of %d: %s", checkpoint.stem, step, steps, " ".join(means))
             recent.clear()
-            saved_at = time.monotonic()
-    network.eval()
+            if step < steps and time.monotonic() > schedule.deadline:
+                raise OutOfTime(f"{checkpoint.stem} is at step {step} of {steps}")
+            save_at = min(time.monotonic() + CHECKPOINT_SECONDS, schedule.deadline)
+    network.cpu().eval()
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
 
 
 def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
@@ -85,9 +137,10 @@ def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
     return [Muon(kernels, rate, WEIGHT_DECAY), adam]
 
 
-def _halved_precision() -> torch.autocast:
-    """It is faster only on a CPU that multiplies in bfloat16."""
-    return torch.autocast("cpu", enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+def halved_precision() -> torch.autocast:
+    """It is faster only on a GPU, or a CPU that multiplies in bfloat16."""
+    is_faster = DEVICE.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=bool(is_faster))
 
 
 def export(network: nn.Module, example: torch.Tensor, free_axes: list[int], path: Path) -> None:

@@ -3,8 +3,8 @@
 import numpy as np
 
 SEEDS = 24
-MOST_TURN = 0.9
-FEWEST_PAIRS = 10
+MAX_TURN = 0.9
+MIN_PAIRS = 10
 
 
 def turn_between(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -16,7 +16,7 @@ def mated_minutiae(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Rows of a minutia's number in each print. There are none unless many agree."""
     a, b = (minutiae[:, 0] + 1j * minutiae[:, 1] for minutiae in (first, second))
     turns = turn_between(first[:, None, 2], second[None, :, 2])
-    rows, columns = np.nonzero(np.abs(turns) < MOST_TURN)
+    rows, columns = np.nonzero(np.abs(turns) < MAX_TURN)
     seeds = np.nonzero(rows < SEEDS)[0]
     if len(seeds) == 0:
         return np.zeros((0, 2), int)
@@ -38,4 +38,4 @@ def mated_minutiae(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         gaps = np.abs((terms @ warp)[:, None] - b) + 99 * (np.abs(turns - usual_turn) > 0.5)
         nearest = (gaps == gaps.min(0)) & (gaps == gaps.min(1, keepdims=True))
         pairs = np.argwhere(nearest & (gaps < reach))
-    return pairs if len(pairs) >= FEWEST_PAIRS else pairs[:0]
+    return pairs if len(pairs) >= MIN_PAIRS else pairs[:0]

@@ -11,18 +11,20 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .flows import Flow, sample, splat
+from .flows import Flow, sample
+from .imaging import splat
 from .layers import Residual, block
-from .loop import Forward, Losses, export, train
-from .sightings import CELL
-from .views import Warp, impression, pick_flow, reshaped
+from .loop import Batch, Forward, Losses, Schedule, export, train
+from .ridge_maps import CELL
+from .views import impression, pick_flow, reshaped
+from .warps import Warp
 
 SIDE = 52
 PLANES = 7
 DIMENSIONS = 128
 SOURCE_SIDE = 60
 FLOWS, IDENTITIES_A_FLOW = 20, 2
-LEAST_FOREGROUND = 0.25
+MIN_FOREGROUND = 0.25
 
 
 class PatchNetwork(nn.Module):
@@ -90,10 +92,11 @@ def _view(
     return np.dstack([planes, 4 * splat(spots / CELL - (0.5 + 0.5j), values, SIDE)])
 
 
-def _losses(vectors: torch.Tensor, planes: torch.Tensor) -> Losses:
-    mask = planes[:, 2:3]
+def _losses(forward: Forward, batch: Batch) -> Losses:
+    planes = batch[0].permute(0, 3, 1, 2)
+    vectors, mask = forward(planes), planes[:, 2:3]
     foreground = torch.cat([mask.mean((2, 3)), functional.avg_pool2d(mask, 28, 12).flatten(1)], 1)
-    valid = (foreground > LEAST_FOREGROUND).float()
+    valid = (foreground > MIN_FOREGROUND).float()
     unit = functional.normalize(vectors, dim=2)
     both = torch.einsum("ap,bp->pab", valid[0::2], valid[1::2])
     cosines = torch.einsum("apd,bpd->pab", unit[0::2], unit[1::2]) * both
@@ -105,7 +108,7 @@ def _losses(vectors: torch.Tensor, planes: torch.Tensor) -> Losses:
 
     shared = both.diagonal(dim1=1, dim2=2)
     # The margin keeps easy mates improving, as a gallery far larger than the batch needs.
-    margin = 0.1 * torch.eye(len(whole))
+    margin = 0.1 * torch.eye(len(whole), device=whole.device)
     return {
         "patch": contrast(14 * (cosines - margin), shared),
         "whole": 0.5 * contrast(24 * (whole - margin), shared.amax(0)),
@@ -113,20 +116,19 @@ def _losses(vectors: torch.Tensor, planes: torch.Tensor) -> Losses:
 
 
 def train_patches(
-    real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, steps: int
+    real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, schedule: Schedule
 ) -> None:
     """Writes `models/patches.onnx` in the work folder."""
     network = PatchNetwork()
 
-    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
+    def batch(rng: np.random.Generator) -> list[np.ndarray]:
         views = []
         for _ in range(FLOWS):
             flow = reshaped(rng, pick_flow(rng, real, synthetic), SOURCE_SIDE)
             for _ in range(IDENTITIES_A_FLOW):
                 minutiae = _identity(rng, flow)
                 views += [_view(rng, flow, minutiae, rng.uniform(0, worst)) for worst in (0.3, 1.2)]
-        planes = torch.from_numpy(np.stack(views)).permute(0, 3, 1, 2)
-        return _losses(forward(planes), planes)
+        return [np.stack(views)]
 
-    train(network, losses, work / "patches.pt", steps, 3e-3)
+    train(network, batch, _losses, work / "patches.pt", schedule, 3e-3)
     export(network, torch.zeros(1, PLANES, SIDE, SIDE), [0], work / "models/patches.onnx")

@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from .flows import Flow, grid, sample
+from .flows import Flow, sample
+from .imaging import grid
 from .layers import Residual, block, doubled
-from .loop import Forward, Losses, export, train
-from .sightings import CELL
-from .views import Warp, impression, pick_flow
+from .loop import Batch, Forward, Losses, Schedule, export, train
+from .ridge_maps import CELL
+from .views import impression, pick_flow
+from .warps import Warp
 
 ROTATIONS = 24
 POSE_CELL = 16
@@ -66,19 +68,25 @@ def _example(rng: np.random.Generator, flow: Flow) -> tuple[np.ndarray, np.ndarr
     return np.stack(views)[..., :3], (target / target.sum()).astype(np.float32)
 
 
-def train_pose(real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, steps: int) -> None:
+def train_pose(
+    real: list[list[Flow]], synthetic: list[list[Flow]], work: Path, schedule: Schedule
+) -> None:
     """Writes `models/pose.onnx` in the work folder."""
     network = PoseNetwork()
     # Each sampled rotation stands for this many of the 24.
     stands_for = torch.tensor([1, len(NEAR), len(FAR) / 2, len(FAR) / 2]).log()[:, None]
 
-    def losses(forward: Forward, rng: np.random.Generator) -> Losses:
+    def batch(rng: np.random.Generator) -> list[np.ndarray]:
         examples = (_example(rng, pick_flow(rng, real, synthetic)) for _ in range(BATCH))
         views, targets = zip(*examples, strict=True)
-        logits = forward(torch.from_numpy(np.concatenate(views)).permute(0, 3, 1, 2))
-        chances = (logits.reshape(BATCH, 4, -1) + stands_for).flatten(1).log_softmax(1)
-        target = torch.from_numpy(np.stack(targets)).flatten(1)
+        return [np.concatenate(views), np.stack(targets)]
+
+    def losses(forward: Forward, batch: Batch) -> Losses:
+        views, targets = batch
+        logits = forward(views.permute(0, 3, 1, 2))
+        chances = (logits.reshape(BATCH, 4, -1) + stands_for.to(logits)).flatten(1).log_softmax(1)
+        target = targets.flatten(1)
         return {"pose": -(chances[:, : SIDE * SIDE] * target).sum(1).mean()}
 
-    train(network, losses, work / "pose.pt", steps, 4e-3)
+    train(network, batch, losses, work / "pose.pt", schedule, 4e-3)
     export(network, torch.zeros(1, 3, SIDE, SIDE), [0, 2, 3], work / "models/pose.onnx")

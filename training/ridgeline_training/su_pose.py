@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from .flows import Flow, doubled_flow, grid, sample
-from .sightings import CELL
+from .flows import Flow, sample
+from .imaging import doubled_flow, grid
+from .ridge_maps import CELL
 
 STEP = 16
 BINS = 16

@@ -4,6 +4,7 @@ The labels are model-labelled. pyfing's networks run through ONNX Runtime, which
 TensorFlow on a CPU, and none of their weights reach a shipped model.
 """
 
+import json
 import logging
 from pathlib import Path
 
@@ -12,12 +13,12 @@ import numpy as np
 import onnx
 
 from .inference import open_network
-from .labels import Labels, ridge_wave
+from .labels import FINGERS, Labels, ridge_wave
 from .manifest import Print, by_finger
 
 log = logging.getLogger(__name__)
 
-LOWEST_QUALITY = 0.25
+MIN_QUALITY = 0.25
 
 
 class Teacher:
@@ -64,16 +65,15 @@ def label(prints: list[Print], work: Path, per_finger: int) -> None:
     """Labels up to `per_finger` impressions of each finger, skipping finished ones."""
     folder = work / "labels"
     folder.mkdir(parents=True, exist_ok=True)
-    segment, orient, detect = (Teacher(name, work) for name in ("Sufs", "Snfoe", "Leader"))
     fingers = by_finger(prints).values()
-    spread = [mates[:: max(1, len(mates) // per_finger)][:per_finger] for mates in fingers]
-    chosen = [mates[n] for n in range(per_finger) for mates in spread if n < len(mates)]
-    for done, one in enumerate(chosen):
-        path = folder / f"{one.key}.npz"
-        if not path.exists():
-            _label_print(one, segment, orient, detect).save(path)
+    chosen = [mates[:: max(1, len(mates) // per_finger)][:per_finger] for mates in fingers]
+    missing = [one for mates in chosen for one in mates if not (folder / f"{one.key}.npz").exists()]
+    teachers = [Teacher(name, work) for name in ("Sufs", "Snfoe", "Leader") if missing]
+    for done, one in enumerate(missing):
+        _label_print(one, *teachers).save(folder / f"{one.key}.npz")
         if done % 50 == 0:
-            log.info("labelled %d of %d prints", done, len(chosen))
+            log.info("labelled %d of %d prints", done, len(missing))
+    (folder / FINGERS).write_text(json.dumps([[one.key for one in mates] for mates in chosen]))
 
 
 def _label_print(one: Print, segment: Teacher, orient: Teacher, detect: Teacher) -> Labels:
@@ -88,7 +88,7 @@ def _label_print(one: Print, segment: Teacher, orient: Teacher, detect: Teacher)
     orientation = np.zeros(image.shape, np.float32)
     orientation[box] = -orient(np.dstack([image[box], mask[box]]), 32)
     found = detect(image[box][..., None], 32)
-    rows, columns = np.nonzero((found[..., 3] >= LOWEST_QUALITY) & (mask[box] > 0))
+    rows, columns = np.nonzero((found[..., 3] >= MIN_QUALITY) & (mask[box] > 0))
     direction, quality = -found[rows, columns, 1], found[rows, columns, 3]
     minutiae = np.stack([columns + left, rows + top, direction, quality], 1).astype(np.float32)
     return Labels(image, mask, orientation, ridge_wave(image, mask, orientation), minutiae)

@@ -8,10 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from .labels import touch_planes
 from .lifts import simulate_lift
 from .manifest import Print, by_finger
 from .mates import mated_minutiae
-from .sightings import Eye
+from .noise import Noise
+from .ridge_maps import CELL, Reader
+from .surfaces import Scenery
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +22,9 @@ SUSPECTED_PAIRS = 200
 # Two fingers are taken for one when this many minutiae pair up, and this share of the fewer.
 SAME_FINGER = (15, 0.5)
 ENROLLED_A_FINGER = 2
-LIFT_SIDE = 384
+LIFT_SIDE = 352
+# The shares of the probes that are whole prints, and of the rest that are clean fragments.
+WHOLE_SHARE, FRAGMENT_SHARE = 0.08, 0.16
 
 
 @dataclass(frozen=True)
@@ -61,10 +66,9 @@ class Trials:
     def same_impression(self) -> np.ndarray:
         return self._equal([str(one.source.path) for one in self.probes + self.gallery])
 
-    def note_undeclared_mates(self, scores: np.ndarray, work: Path) -> None:
+    def note_undeclared_mates(self, scores: np.ndarray, read: Reader) -> None:
         """Checks the strongest impostors on their clean prints. A few mates would spoil a tail."""
-        eye = Eye(work)
-        found = cache(lambda source: eye(source.pixels()).minutiae)
+        found = cache(lambda source: read(source.pixels()).minutiae)
         strongest = np.argsort(-np.where(self.impostors, np.nan_to_num(scores), 0), None)
         for row, column in zip(
             *np.unravel_index(strongest[:SUSPECTED_PAIRS], scores.shape), strict=True
@@ -84,32 +88,53 @@ class Trials:
         return np.asarray(numbers[: len(self.probes), None] == numbers[len(self.probes) :])
 
 
-def make_trials(prints: list[Print], rivals: list[Print], work: Path, count: int) -> Trials:
-    """Enrols a few impressions of each finger. Over half the probes are of held-out fingers."""
-    rng = np.random.default_rng(0)
+def make_trials(
+    prints: list[Print],
+    rivals: list[Print],
+    scenery: Scenery,
+    read: Reader,
+    work: Path,
+    count: int,
+) -> Trials:
+    """Enrols a few impressions of each finger, and the mirror image of one as another finger."""
+    folder = work / "trials"
+    folder.mkdir(exist_ok=True)
     enrolled, sources = list(rivals), []
     for mates in by_finger(prints).values():
         nearby = [one for one in mates if one.path.parent == mates[0].path.parent]
-        enrolled += nearby[:ENROLLED_A_FINGER]
+        enrolled += [*nearby[:ENROLLED_A_FINGER], _mirrored(nearby[0], folder)]
         if len(nearby) > 1:
             sources.append(nearby)
+    rng = np.random.default_rng(0)
     gallery = [Trial(one.path, one.ppi, bool(rng.random() < 0.06), one) for one in enrolled]
 
-    (work / "trials").mkdir(exist_ok=True)
-    eye = Eye(work)
+    @cache
+    def planes(source: Print) -> np.ndarray:
+        image = source.pixels()
+        mask = read(image).mask.repeat(CELL, 0).repeat(CELL, 1)[: len(image), : image.shape[1]]
+        return touch_planes(image, mask if mask.any() else 1 - mask)
+
     probes = []
     for number in range(count):
-        rng = np.random.default_rng([1, number])
-        fingers = [mates for mates in sources if mates[0].held_out == (number % 5 < 3)]
-        mates = fingers[rng.integers(len(fingers))]
-        source, minutiae_only = mates[rng.integers(len(mates))], bool(rng.random() < 0.08)
-        path = work / "trials" / f"{number}-{source.key}.png"
-        if rng.random() < 0.15:
-            probes.append(Trial(source.path, source.ppi, minutiae_only, source))
+        noise = Noise(np.random.default_rng([1, number]), LIFT_SIDE)
+        fingers = [mates for mates in sources if mates[0].held_out == (number % 3 == 0)]
+        if not fingers:
+            raise ValueError("too few fingers have two impressions in one folder: add fingers")
+        mates = fingers[noise.rng.integers(len(fingers))]
+        source, minutiae_only = mates[noise.rng.integers(len(mates))], noise.chance(0.05)
+        if noise.chance(WHOLE_SHARE):
+            probes.append(Trial(source.path, source.ppi, noise.chance(0.25), source))
             continue
+        path = folder / f"{number}-{source.key}.png"
         if not path.exists():
-            image = source.pixels()
-            lift = simulate_lift(rng, image, eye(image).mask, LIFT_SIDE, rng.uniform(0.3, 1.2))
-            cv2.imwrite(str(path), lift.image)
+            severity = noise.between(0.3, 1.1) * (not noise.chance(FRAGMENT_SHARE))
+            cv2.imwrite(str(path), simulate_lift(noise, planes(source), scenery, severity).image)
         probes.append(Trial(path, 500, minutiae_only, source))
     return Trials(gallery, probes)
+
+
+def _mirrored(one: Print, folder: Path) -> Print:
+    path = folder / f"mirrored-{one.key}.png"
+    if not path.exists():
+        cv2.imwrite(str(path), one.pixels()[:, ::-1])
+    return Print(path, f"{one.finger} mirrored", 500)

@@ -1,13 +1,14 @@
 """Simulates what the front end would report for another impression of a finger."""
 
 import cmath
-from dataclasses import dataclass
 
 import numpy as np
 
-from .degrade import Degrader
-from .flows import Flow, doubled_flow, grid, sample
-from .sightings import CELL
+from .flows import Flow, sample
+from .imaging import doubled_flow, grid
+from .noise import Noise
+from .ridge_maps import CELL
+from .warps import Warp
 
 
 def pick_flow(
@@ -26,38 +27,6 @@ def pick_flow(
         flow.centre * [-1, 1] + [width, 0],
         -flow.turn,
     )
-
-
-@dataclass(frozen=True)
-class Warp:
-    """A smooth map `shift + a z + b z* + c z z + d z z* + e z* z*` of complex positions."""
-
-    shift: complex
-    terms: np.ndarray
-
-    @staticmethod
-    def random(
-        rng: np.random.Generator, shift: float, turn: float, scale: float, bend: float
-    ) -> "Warp":
-        """Each argument is a standard deviation; `bend` is the stretch 150 pixels out."""
-        terms = (
-            (rng.normal(size=5) + 1j * rng.normal(size=5))
-            * bend
-            * np.array([0, 1, *[0.5 / 150] * 3])
-        )
-        terms[0] = np.exp(rng.normal(0, scale) + 1j * rng.normal(0, turn))
-        return Warp(complex(*rng.normal(0, shift, 2)), terms)
-
-    def __call__(self, z: np.ndarray) -> np.ndarray:
-        a, b, c, d, e = self.terms.tolist()
-        w = z.conj()
-        return np.asarray(self.shift + z * (a + c * z + d * w) + w * (b + e * w))
-
-    def undo(self, target: np.ndarray) -> np.ndarray:
-        z = target.copy()
-        for _ in range(3):
-            z = z - (self(z) - target) / self.terms[0]
-        return z
 
 
 def reshaped(rng: np.random.Generator, flow: Flow, side: int) -> Flow:
@@ -91,7 +60,7 @@ def impression(
 ) -> np.ndarray:
     """The four planes of an impression. A higher `severity` is smaller and less clear."""
     planes = _warped(flow, warp, side)
-    random = Degrader(rng, (side, side))
+    random = Noise(rng, side)
     rows, columns = np.nonzero(planes[..., 2] > 0.5)
     if len(rows) > 0 and random.chance(0.25 + 0.6 * severity):
         pick = rng.integers(len(rows))
@@ -100,13 +69,13 @@ def impression(
             1j * random.between(0, np.pi)
         )
         reach = (
-            np.hypot(offsets.real, offsets.imag * random.between(1, 1.6)) + random.noise(4, 4) * 1.5
+            np.hypot(offsets.real, offsets.imag * random.between(1, 1.6)) + random.field(4, 4) * 1.5
         )
         planes *= (reach < random.between(16, 30) - 6 * severity)[..., None]
 
-    doubt = np.clip((random.noise(2, 3) + random.between(-1.5, 0.7)) * 0.35 * severity, 0, 0.9)
-    error = random.noise(1, 2) * (0.05 + 0.9 * doubt)
+    doubt = np.clip((random.field(2, 3) + random.between(-1.5, 0.7)) * 0.35 * severity, 0, 0.9)
+    error = random.field(1, 2) * (0.05 + 0.9 * doubt)
     doubled_flow(planes)[:] *= (1 - doubt) * (np.cos(error) + 1j * np.sin(error))
-    drift = rng.normal(0, 0.1) + random.noise(2, 3) * (0.08 + 0.3 * doubt)
+    drift = rng.normal(0, 0.1) + random.field(2, 3) * (0.08 + 0.3 * doubt)
     planes[..., 3] += drift * planes[..., 2]
     return planes

@@ -1,39 +1,27 @@
-//! Runs the front-end network over an image and reads its output.
+//! Reads the front-end network's output for an image.
 
 use image::GrayImage;
 use ridgeline_fingerprint::{Minutia, Point};
 
 use super::ExtractError;
+use super::looks::{self, Looks};
 use super::plane::{Plane, cells};
 use super::ridge_map::{Cell, RidgeMap, SAMPLES, USUAL_ENERGY_RATIO};
 use crate::inference::Network;
 
 /// Pixels along the side of one output.
-const STRIDE: usize = 4;
-/// The network halves the image five times.
-const MULTIPLE: usize = 32;
-/// Large images go through in tiles, to bound memory. Each tile also sees its margin.
-const TILE: usize = 1024;
-const MARGIN: usize = 96;
+pub(super) const STRIDE: usize = 4;
 const MIN_QUALITY: f32 = 0.15;
 
-const CHANNELS: usize = 12;
-const MASK: usize = 0;
-const FLOW: usize = 1;
-const RIDGES: usize = 3;
-const HEAT: usize = 7;
-const OFFSET: usize = 8;
-const DIRECTION: usize = 10;
+pub(super) const CHANNELS: usize = 12;
+pub(super) const MASK: usize = 0;
+pub(super) const FLOW: usize = 1;
+pub(super) const RIDGES: usize = 3;
+pub(super) const HEAT: usize = 7;
+pub(super) const OFFSET: usize = 8;
+pub(super) const DIRECTION: usize = 10;
 
-type Outputs = Plane<[f32; CHANNELS]>;
-
-/// How many times the network sees an image.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Looks {
-    Once,
-    /// Also upside down and inverted. On a poor print the two looks err differently.
-    Twice,
-}
+pub(super) type Outputs = Plane<[f32; CHANNELS]>;
 
 /// `origin` is where the image's top left corner lies.
 pub(super) fn read(
@@ -42,7 +30,7 @@ pub(super) fn read(
     origin: Point,
     looks: Looks,
 ) -> Result<RidgeMap, ExtractError> {
-    let outputs = run_in_tiles(network, image, looks)?;
+    let outputs = looks::outputs(network, image, looks)?;
     let (columns, rows) =
         (image.width() as usize / (2 * STRIDE), image.height() as usize / (2 * STRIDE));
     let ridges = Plane::from_fn(columns * SAMPLES, rows * SAMPLES, |x, y| {
@@ -59,62 +47,6 @@ pub(super) fn read(
         cell
     });
     Ok(RidgeMap { origin, cells, ridges, minutiae: minutiae(&outputs, origin) })
-}
-
-fn run_in_tiles(
-    network: &Network,
-    image: &GrayImage,
-    looks: Looks,
-) -> Result<Outputs, ExtractError> {
-    let [width, height] =
-        [image.width(), image.height()].map(|side| (side as usize).next_multiple_of(MULTIPLE));
-    let mut outputs = Outputs::new(width / STRIDE, height / STRIDE);
-    for (column, row) in cells(width.div_ceil(TILE), height.div_ceil(TILE)) {
-        let span = |tile: usize, side: usize, margin: usize| {
-            (tile * TILE).saturating_sub(margin)..side.min((tile + 1) * TILE + margin)
-        };
-        let (xs, ys) = (span(column, width, MARGIN), span(row, height, MARGIN));
-        let input = Plane::from_fn(xs.len(), ys.len(), |x, y| {
-            let (x, y) = ((xs.start + x) as u32, (ys.start + y) as u32);
-            f32::from(image[(x.min(image.width() - 1), y.min(image.height() - 1))][0]) / 255.0
-        });
-        let size = xs.len() * ys.len() / (STRIDE * STRIDE);
-        let run =
-            |values: &[f32]| network.run(&[1, 1, ys.len(), xs.len()], values, CHANNELS * size);
-        let tile = match looks {
-            Looks::Once => run(&input.values)?,
-            Looks::Twice => {
-                let reversed = Vec::from_iter(input.values.iter().rev().map(|grey| 1.0 - grey));
-                let (tile, reversed) = rayon::join(|| run(&input.values), || run(&reversed));
-                blend_reversed(tile?, &reversed?)
-            }
-        };
-        for y in span(row, height, 0).step_by(STRIDE) {
-            for x in span(column, width, 0).step_by(STRIDE) {
-                let index = ((y - ys.start) * xs.len() / STRIDE + x - xs.start) / STRIDE;
-                outputs[(x / STRIDE, y / STRIDE)] =
-                    std::array::from_fn(|channel| tile[channel * size + index]);
-            }
-        }
-    }
-    Ok(outputs)
-}
-
-/// Averages in the output for the same tile upside down and inverted.
-fn blend_reversed(mut tile: Vec<f32>, reversed: &[f32]) -> Vec<f32> {
-    let size = tile.len() / CHANNELS;
-    for (channel, values) in tile.chunks_mut(size).enumerate() {
-        let (source, sign) = match channel {
-            RIDGES..HEAT => (RIDGES + HEAT - 1 - channel, -1.0),
-            ..RIDGES | HEAT => (channel, 1.0),
-            OFFSET.. => (channel, -1.0),
-        };
-        for (value, other) in values.iter_mut().zip(reversed[source * size..][..size].iter().rev())
-        {
-            *value = (*value + sign * other) / 2.0;
-        }
-    }
-    tile
 }
 
 /// How steep the ridges are for their height, over 5 x 5 cells.

@@ -4,6 +4,7 @@ mod areas;
 mod descriptors;
 mod front_end;
 mod iq;
+mod looks;
 mod minutia_query;
 mod overlay;
 mod patch_vectors;
@@ -19,7 +20,7 @@ use ridgeline_fingerprint::lsh::MAX_GATES;
 use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::{Bits, Detail, Hypothesis, Minutia, Pose, Probe, Template};
 
-use front_end::Looks;
+use looks::Looks;
 use ridge_map::RidgeMap;
 use scene::Scene;
 
@@ -152,7 +153,7 @@ impl Extractor {
         mirrored: bool,
     ) -> Result<(Scene, RidgeMap), ExtractError> {
         let scene = Scene::new(impression, markup, mirrored)?;
-        let map = self.ridge_map(&scene, Looks::Twice)?;
+        let map = self.ridge_map(&scene, Looks::Several)?;
         Ok((scene, map))
     }
 

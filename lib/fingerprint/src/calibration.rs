@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Probe;
-use crate::matcher::ScoreModel;
+use crate::matcher::{PairNetwork, ScoreModel};
 use crate::patches::PatchWeights;
 
 /// `-log2` of a false match rate: one impostor in 1,024 scores 10 bits or more.
@@ -104,10 +104,11 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// Whether every curve can be evaluated.
+    /// Whether every curve, and the pair network, can be evaluated.
     pub fn is_valid(&self) -> bool {
         let curves = [&self.patch, &self.mcc, &self.fused, &self.reranked];
         curves.into_iter().chain(&self.descriptor).all(Curve::rises)
+            && self.score_model.pair_network.as_ref().is_none_or(PairNetwork::is_valid)
     }
 
     /// What the IQ rules take off an IQ, since half of all mates score below their prediction. It

@@ -8,18 +8,21 @@
 //! | `poses.f32` | print | x and y of its centre, its direction |
 //! | `index.f32` | probe and print | the raw score of the patch, the MCC and the descriptor index |
 //! | `cosines.f32` | listed pair | each patch's cosine under the best hypothesis |
-//! | `evidence.f32` | alignment of a listed pair, if `rerank` | the pair's number, its evidence |
+//! | `reranked.f32` | listed pair or alignment, if there is a `stage` | see [`Stage`] |
 //!
 //! A value is NaN where there is none, as when a print could not be extracted.
 
 mod ablation;
 mod features;
+mod reranking;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use ridgeline_fingerprint::matcher::{Effort, Matcher};
+use ridgeline_fingerprint::matcher::Matcher;
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches, SCALE, dots};
 use ridgeline_fingerprint::{IndexChoice, IndexEntry, IndexScores, Probe, Template};
 use ridgeline_index::{Query, Segment};
@@ -27,6 +30,7 @@ use ridgeline_worker::{Device, Extractor, Models, Runtime};
 
 use ablation::Ablation;
 use features::Item;
+use reranking::{Stage, Tables};
 
 #[derive(serde::Deserialize)]
 struct Job {
@@ -37,15 +41,8 @@ struct Job {
     probes: Vec<Item>,
     /// Numbers of a probe and a print, by rising probe.
     pairs: Vec<(usize, usize)>,
-    rerank: Option<Stage>,
+    stage: Option<Stage>,
     ablation: Option<Ablation>,
-}
-
-#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Stage {
-    Quick,
-    Full,
 }
 
 fn main() -> Result<()> {
@@ -101,27 +98,25 @@ fn main() -> Result<()> {
     });
     write("cosines.f32", cosines.collect())?;
 
-    let numbered =
-        Vec::from_iter(job.pairs.iter().copied().enumerate().filter(|_| job.rerank.is_some()));
-    let effort = if job.rerank == Some(Stage::Quick) { Effort::QUICK } else { Effort::FULL };
-    let evidence = numbered.par_chunk_by(|a, b| a.1.0 == b.1.0).flat_map_iter(|pairs| {
-        let (number, mut rows) = (pairs[0].1.0, Vec::new());
-        let Some((probe, scores)) = probes[number].zip(scores[number].as_ref()) else {
-            return rows;
-        };
-        let matcher = Matcher::new(probe, &calibration.score_model);
-        let to_bits = calibration.index_bits(probe, IndexChoice::Fused);
-        for &(pair, (_, print)) in pairs {
-            let explain = |it: &Template| {
-                matcher.explain(&it.detail, &it.pose, to_bits(scores[print]), effort)
-            };
-            for (_, evidence) in gallery[print].into_iter().flat_map(explain) {
-                rows.extend(std::iter::once(pair as f32).chain(evidence.0));
+    let Some(stage) = job.stage else { return Ok(()) };
+    let numbered = Vec::from_iter(job.pairs.iter().copied().enumerate());
+    let tables = numbered.par_chunk_by(|a, b| a.1.0 == b.1.0).map(|pairs| {
+        let (number, mut tables) = (pairs[0].1.0, Tables::default());
+        if let Some((probe, scores)) = probes[number].zip(scores[number].as_ref()) {
+            let matcher = Matcher::new(probe, &calibration.score_model);
+            let to_bits = calibration.index_bits(probe, IndexChoice::Fused);
+            for &(pair, (_, print)) in pairs {
+                if let Some(template) = gallery[print] {
+                    tables.add(stage, pair, &matcher, template, to_bits(scores[print]));
+                }
             }
         }
-        rows
+        tables
     });
-    Ok(write("evidence.f32", evidence.collect())?)
+    let tables: Vec<Tables> = tables.collect();
+    write("reranked.f32", tables.iter().flat_map(|it| it.rows.iter().copied()).collect())?;
+    let mut maps = File::create(job.folder.join("maps.i8"))?;
+    Ok(tables.iter().try_for_each(|it| maps.write_all(&it.maps))?)
 }
 
 fn index_scores(

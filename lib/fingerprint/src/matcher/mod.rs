@@ -2,12 +2,14 @@
 //!
 //! Minutiae with like surroundings give seeds. Each seed grows into an alignment that bends with
 //! the skin. The best alignments are then checked against everything else in the overlap, and the
-//! score model weighs that evidence.
+//! score model weighs that evidence. If the best could be a mate, the pair network scores it again.
 
 mod alignment;
 mod evidence;
 mod landmarks;
 mod likeness;
+mod pair_map;
+mod pair_network;
 mod ridges;
 mod score_model;
 mod screen;
@@ -15,6 +17,8 @@ mod seeds;
 mod warp;
 
 pub use evidence::{Evidence, FEATURES};
+pub use pair_map::PairMap;
+pub use pair_network::PairNetwork;
 pub use score_model::{ScoreModel, Unit};
 pub use screen::{DescriptorMatch, Screen};
 
@@ -37,12 +41,15 @@ pub struct Effort {
     relaxed: usize,
     grown: usize,
     weighed: usize,
+    uses_pair_network: bool,
 }
 
 impl Effort {
     /// Enough to dismiss most impostors.
-    pub const QUICK: Self = Self { described: 48, relaxed: 48, grown: 2, weighed: 1 };
-    pub const FULL: Self = Self { described: 300, relaxed: 160, grown: 12, weighed: 3 };
+    pub const QUICK: Self =
+        Self { described: 48, relaxed: 48, grown: 2, weighed: 1, uses_pair_network: false };
+    pub const FULL: Self =
+        Self { described: 300, relaxed: 160, grown: 12, weighed: 3, uses_pair_network: true };
 }
 
 /// How alike a probe and a print are.
@@ -80,42 +87,75 @@ impl<'a> Matcher<'a> {
     /// `pose` is the print's, and serves only to apply the examiner's limit on rotation. `index` is
     /// its index score, which the score model weighs too.
     pub fn compare(&self, print: &Detail, pose: &Pose, index: Bits, effort: Effort) -> Comparison {
-        let comparisons =
-            self.explain(print, pose, index, effort).into_iter().map(|(comparison, _)| comparison);
-        comparisons.max_by(|a, b| a.raw.total_cmp(&b.raw)).unwrap_or_default()
+        let network = self.score_model.pair_network.as_ref();
+        let comparisons = self.align(print, pose, index, effort, |reading, context, weighed| {
+            let best = weighed.into_iter().max_by(|a, b| a.score.total_cmp(&b.score))?;
+            let raw = match network {
+                Some(network) if effort.uses_pair_network && best.score >= network.bar => {
+                    let map = pair_map::draw(&best.alignment.warp, context);
+                    network.score(best.score, &best.evidence, &map)
+                }
+                Some(network) => network.unseen(best.score),
+                None => best.score,
+            };
+            let flip = if reading.mirrored { -1.0 } else { 1.0 };
+            let pairs = best.alignment.pairs.iter().map(|pair| {
+                let Point { x, y } = context.probe.landmarks[pair.probe].position;
+                (Point::new(flip * x, y), context.print.landmarks[pair.print].position)
+            });
+            Some(Comparison { raw, pairs: pairs.collect(), mirrored: reading.mirrored })
+        });
+        comparisons.into_iter().flatten().max_by(|a, b| a.raw.total_cmp(&b.raw)).unwrap_or_default()
     }
 
-    /// Every alignment that was weighed, with its evidence.
+    /// What training fits to: the evidence of every alignment of a full comparison, and the map of
+    /// each reading's best alignment if it scores `bar` or more.
     pub fn explain(
         &self,
         print: &Detail,
         pose: &Pose,
         index: Bits,
-        effort: Effort,
-    ) -> Vec<(Comparison, Evidence)> {
-        let (print, descriptors) = (&Side::of(print), Widened::of(print));
-        let mut weighed = Vec::new();
-        for (reading, probe, own) in &self.readings {
-            let likeness = Likeness::of(own, &descriptors);
-
-            let context = PairContext { probe, print, likeness, index };
-            let allowed = |turn| allows(reading, pose.direction, turn);
-            for alignment in best_alignments(&context, effort, allowed) {
-                let evidence = Evidence::of(&alignment, &context);
-                let flip = if reading.mirrored { -1.0 } else { 1.0 };
-                let pairs = alignment.pairs.iter().map(|pair| {
-                    let Point { x, y } = probe.landmarks[pair.probe].position;
-                    (Point::new(flip * x, y), print.landmarks[pair.print].position)
-                });
-                let raw = self.score_model.score(&evidence);
-                weighed.push((
-                    Comparison { raw, pairs: pairs.collect(), mirrored: reading.mirrored },
-                    evidence,
-                ));
-            }
-        }
-        weighed
+        bar: f32,
+    ) -> Vec<(Evidence, Option<PairMap>)> {
+        let explained = self.align(print, pose, index, Effort::FULL, |_, context, mut weighed| {
+            weighed.sort_by(|a, b| b.score.total_cmp(&a.score));
+            Vec::from_iter(weighed.iter().enumerate().map(|(rank, it)| {
+                let is_drawn = rank == 0 && it.score >= bar;
+                (it.evidence, is_drawn.then(|| pair_map::draw(&it.alignment.warp, context)))
+            }))
+        });
+        explained.into_iter().flatten().collect()
     }
+
+    /// Aligns each reading with the print, and lets `conclude` make a result of its alignments.
+    fn align<T>(
+        &self,
+        print: &Detail,
+        pose: &Pose,
+        index: Bits,
+        effort: Effort,
+        conclude: impl Fn(&Reading, &PairContext, Vec<Weighed>) -> T,
+    ) -> Vec<T> {
+        let (print, descriptors) = (&Side::of(print), Widened::of(print));
+        let align = |(reading, probe, own): &(&Reading, Side, Widened)| {
+            let context =
+                PairContext { probe, print, likeness: Likeness::of(own, &descriptors), index };
+            let weigh = |alignment| {
+                let evidence = Evidence::of(&alignment, &context);
+                Weighed { score: self.score_model.score(&evidence), alignment, evidence }
+            };
+            let allowed = |turn| allows(reading, pose.direction, turn);
+            let alignments = best_alignments(&context, effort, allowed);
+            conclude(reading, &context, alignments.into_iter().map(weigh).collect())
+        };
+        self.readings.iter().map(align).collect()
+    }
+}
+
+struct Weighed {
+    alignment: Alignment,
+    evidence: Evidence,
+    score: f32,
 }
 
 /// Whether the examiner's limit lets a reading turn so far, onto a print whose tip points this way.

@@ -96,7 +96,7 @@ impl RidgeAgreement {
 
 /// A phase as it is measured along another normal, which has this cosine with its own.
 #[inline]
-fn in_sense(phase: Point, cosine: f32) -> Point {
+pub(super) fn in_sense(phase: Point, cosine: f32) -> Point {
     Point::new(phase.x, phase.y * 1.0_f32.copysign(cosine))
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::{Evidence, PairNetwork};
 
 /// A linear term plus one layer of `tanh` units, fitted to tell mates from impostors.
 ///
@@ -12,6 +12,8 @@ pub struct ScoreModel {
     pub linear: Vec<f32>,
     pub bias: f32,
     pub units: Vec<Unit>,
+    /// Scores the likelier alignments again. Models before pipeline 3 have none.
+    pub pair_network: Option<PairNetwork>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
