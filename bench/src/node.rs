@@ -7,12 +7,13 @@ use anyhow::Result;
 use ridgeline_proto::link::{Dial, Link};
 use ridgeline_proto::peer::shards_server::Shards;
 use ridgeline_proto::peer::{
-    CountRequest, CreateReplicaRequest, LookupRequest, PrintRecord, PutPrintRequest,
+    CountRequest, CreateReplicaRequest, LookupRequest, PrintRecord, PutPrintRequest, RerankRequest,
+    RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
 };
 use ridgeline_shard_node::{Settings, ShardNode};
 use tonic::Request;
 
-pub const GENERATION: u64 = 1;
+const GENERATION: u64 = 1;
 const ID: u64 = 1;
 
 struct NoPeers;
@@ -75,6 +76,45 @@ impl Node {
     pub async fn close(self) -> PathBuf {
         self.service.host().shut_down().await;
         self.folder
+    }
+}
+
+#[tonic::async_trait]
+impl ridgeline_search::Shards for Node {
+    fn gallery(&self) -> &str {
+        "benchmark"
+    }
+
+    fn generation(&self) -> u64 {
+        GENERATION
+    }
+
+    fn groups(&self) -> Vec<u64> {
+        self.shards.clone()
+    }
+
+    fn replicas(&self, _: u32) -> Vec<u64> {
+        vec![ID]
+    }
+
+    async fn score(&self, _: u64, request: ScoreRequest) -> ridgeline_proto::Result<ScoreResponse> {
+        Ok(self.service.score(Request::new(request)).await?.into_inner())
+    }
+
+    async fn rescore(
+        &self,
+        _: u64,
+        request: RescoreRequest,
+    ) -> ridgeline_proto::Result<RescoreResponse> {
+        Ok(self.service.rescore(Request::new(request)).await?.into_inner())
+    }
+
+    async fn rerank(
+        &self,
+        _: u64,
+        request: RerankRequest,
+    ) -> ridgeline_proto::Result<RerankResponse> {
+        Ok(self.service.rerank(Request::new(request)).await?.into_inner())
     }
 }
 

@@ -1,24 +1,23 @@
-//! One search with the default settings, in the coordinator's steps, each of them timed.
+//! One search with the default settings, through the product's own driver.
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
-use ridgeline_fingerprint::reduction::{Bounds, Histogram, Level, Rule, Shortlist};
+use ridgeline_fingerprint::reduction::{Level, Shortlist};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, Point, Probe, Radians, Template};
-use ridgeline_proto::Bytes;
-use ridgeline_proto::peer::shards_server::Shards;
-use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoreRequest, ScoredPrint};
+use ridgeline_proto::peer::ScoredPrint;
+use ridgeline_proto::v1::Candidate;
+use ridgeline_search::{Plan, Query};
 use ridgeline_worker::{Extractor, Impression, Markup, Models};
-use tonic::Request;
 
-use crate::node::{GENERATION, Node};
+use crate::node::Node;
 use crate::planted::Planted;
 
 pub const STAGES: [&str; 4] = ["extraction", "scan", "screening", "reranking"];
-const TOP: usize = 20;
+
 /// The measurements that are repeated take every so-manyth latent.
 pub const SAMPLE_STEP: usize = 4;
 
@@ -26,7 +25,6 @@ pub struct Searcher<'a> {
     pub extractor: &'a Extractor,
     pub calibration: &'a Calibration,
     pub latents: Vec<Latent<'a>>,
-    calibration_json: Bytes,
 }
 
 pub struct Latent<'a> {
@@ -53,7 +51,7 @@ pub struct Outcome {
     pub stage_ms: [f64; STAGES.len()],
     pub shortlist: Shortlist,
     pub keeps_mate: bool,
-    pub candidates: Vec<ScoredPrint>,
+    pub candidates: Vec<Candidate>,
     pub mate_rank: Option<usize>,
 }
 
@@ -76,7 +74,6 @@ impl<'a> Searcher<'a> {
             extractor,
             calibration: models.calibration(),
             latents: planted.latents.par_iter().map(latent).collect::<Result<_>>()?,
-            calibration_json: serde_json::to_vec(models.calibration())?.into(),
         })
     }
 
@@ -90,70 +87,34 @@ impl<'a> Searcher<'a> {
         latent: &Latent<'_>,
         manner: Manner,
     ) -> Result<Outcome> {
-        let mut times = vec![Instant::now()];
+        let start = Instant::now();
         let mut markup = Markup::default();
         if manner == Manner::DirectionGiven {
             markup.direction = latent.direction;
             markup.tolerance.0 = 20_f32.to_radians();
         }
         let probe = self.extractor.probe(latent.impression, &markup)?;
-        times.push(Instant::now());
+        let extraction = start.elapsed();
 
-        let scoring = ScoreRequest {
-            shards: node.shards.clone(),
-            generation: GENERATION,
-            probe: probe.encode().into(),
-            calibration: self.calibration_json.clone(),
+        let query =
+            Query { probe: probe.encode().into(), iq: probe.iq, ppi: 500.0, ..Query::default() };
+        let plan = Plan {
             report_subjects: vec![latent.finger.into()],
-            estimate: manner != Manner::Exact,
-            ..ScoreRequest::default()
+            exact: manner == Manner::Exact,
+            ..Plan::for_fingers(&[])?
         };
-        let scored = node.service.score(Request::new(scoring)).await?.into_inner();
-        ensure!(scored.failed.is_empty(), "a shard failed: {:?}", scored.failed);
-        times.push(Instant::now());
-
-        let cut = |scores: &Histogram| {
-            let kept = Rule::default().keeps(scores, probe.iq, self.calibration.margin(probe.iq));
-            Shortlist::new(kept, Bounds::default(), scores)
-        };
-        let estimates = Histogram::decode(&scored.histogram)?;
-        let shortlist = cut(&estimates);
-        let screened = shortlist.screened(&estimates).filter(|_| manner != Manner::Exact);
-        let rescoring = RescoreRequest {
-            handle: scored.handle,
-            level: shortlist.rescored(&estimates).0.into(),
-            screened_level: screened.map(|level| level.0.into()),
-        };
-        let rescored = node.service.rescore(Request::new(rescoring)).await?.into_inner();
-        let screen_scores = rescored.screen_scores.as_deref().map(Histogram::decode).transpose()?;
-        let shortlist = cut(&Histogram::decode(&rescored.histogram)?)
-            .with_screen_scores(&screen_scores.unwrap_or_default());
-        times.push(Instant::now());
-
-        let reranking = RerankRequest {
-            handle: rescored.handle,
-            level: shortlist.cutoff.level.0.into(),
-            ties: shortlist.cutoff.ties,
-            thorough_level: if manner == Manner::Exact { 0 } else { shortlist.thorough.0.into() },
-            min_screen_score: shortlist.min_screen_score.0.into(),
-            top: TOP as u32,
-            rerank: true,
-            sample: false,
-        };
-        let found = node.service.rerank(Request::new(reranking)).await?.into_inner();
-        let mut candidates = [found.best, found.ties].concat();
-        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
-        candidates.truncate(TOP);
-        times.push(Instant::now());
+        let ridgeline_search::Outcome { candidates, shortlist, reported, times, .. } =
+            ridgeline_search::search(node, query, &plan, self.calibration).await?;
+        let [scan, screening, reranking] = times;
 
         let passes =
             |mate: &ScoredPrint| Level::of(Bits(mate.index_score)) > shortlist.cutoff.level;
-        let is_mate = |row: &ScoredPrint| row.print.iter().any(|it| it.subject == latent.finger);
+        let is_mate = |row: &Candidate| row.print.iter().any(|it| it.subject == latent.finger);
         Ok(Outcome {
             iq: probe.iq,
-            stage_ms: std::array::from_fn(|at| (times[at + 1] - times[at]).as_secs_f64() * 1e3),
+            stage_ms: [extraction, scan, screening, reranking].map(|time| time.as_secs_f64() * 1e3),
             shortlist,
-            keeps_mate: rescored.reported.iter().any(passes),
+            keeps_mate: reported.iter().any(passes),
             mate_rank: candidates.iter().position(is_mate).map(|place| place + 1),
             candidates,
         })

@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use futures::stream::{self, Stream, TryStreamExt};
 use ridgeline_proto::peer::{KeyRange, KeyValue, Transaction};
+use ridgeline_proto::retry::through_failover;
 use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest, Role};
 use ridgeline_proto::{Code, Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::catalog::{Gallery, Generation};
-use crate::retry::RetryBudget;
 use crate::store::{from_json, to_json};
 use crate::{Caller, Coordinator, blocking};
 
@@ -179,18 +179,10 @@ impl Coordinator {
             written: vec![pair(Some(to_json(entry)))],
             ..Default::default()
         };
-        let mut retries = RetryBudget::default();
-        loop {
-            match self.audit.commit(&transaction).await {
-                Ok(_) => return Ok(()),
-                Err(error) if error.is_transient() && retries.wait().await => {}
-                Err(error) => {
-                    return Err(error
-                        .code
-                        .because(format!("the audit trail cannot be written: {error}")));
-                }
-            }
-        }
+        let written = through_failover(|| self.audit.commit(&transaction)).await;
+        written.map(drop).map_err(|error| {
+            error.code.because(format!("the audit trail cannot be written: {error}"))
+        })
     }
 
     pub async fn read_audit(

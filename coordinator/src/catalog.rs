@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use ridgeline_fingerprint::Calibration;
+use ridgeline_proto::retry::through_failover;
 use ridgeline_proto::v1::{self, CreateGalleryRequest, ListGalleriesResponse, Role};
 use ridgeline_proto::{Bytes, Code, Result};
 use ridgeline_worker::Models;
@@ -14,8 +16,7 @@ use crate::backup::Restore;
 use crate::blobs::Blob;
 use crate::placement::{Move, Site, draining, place};
 use crate::reenroll::Job;
-use crate::retry::RetryBudget;
-use crate::store::{Records, Store};
+use crate::store::{Records, Store, from_json};
 use crate::{Caller, Coordinator, METADATA_GROUP, blocking, names};
 
 const DEFAULT_SHARDS: u32 = 8;
@@ -76,12 +77,12 @@ impl Generation {
         Ok(files)
     }
 
-    /// The JSON of the calibration in force.
-    pub async fn read_calibration(&self, store: &Store) -> Result<Bytes> {
-        match BUILTIN.files().get(CALIBRATION_FILE).filter(|_| self.files.is_empty()) {
-            Some(builtin) => Ok(Bytes::from_static(builtin)),
-            None => self.calibration()?.read(store).await,
+    pub async fn read_calibration(&self, store: &Store) -> Result<Calibration> {
+        if self.files.is_empty() {
+            return Ok(BUILTIN.calibration().clone());
         }
+        let in_force = self.measured.as_ref().map_or_else(|| self.default_calibration(), Ok)?;
+        from_json(&in_force.read(store).await?)
     }
 
     /// The calibration that came with the models.
@@ -89,11 +90,6 @@ impl Generation {
         self.files
             .get(CALIBRATION_FILE)
             .ok_or_else(|| Code::Internal.because("the models have no calibration"))
-    }
-
-    /// The calibration in force.
-    pub fn calibration(&self) -> Result<&Blob> {
-        self.measured.as_ref().map_or_else(|| self.default_calibration(), Ok)
     }
 }
 
@@ -248,8 +244,8 @@ impl Coordinator {
 
     /// Waits a little for shard nodes, since a first enrolment may come as the cluster starts.
     pub(crate) async fn place_shards(&self, shards: u32) -> Result<Vec<Vec<u64>>> {
-        let (replicas, mut retries) = (self.settings.replicas, RetryBudget::default());
-        loop {
+        let replicas = self.settings.replicas;
+        let try_to_place = || async {
             let mut records = self.metadata.read().await?;
             let (layouts, draining) = (Gallery::layouts(&mut records)?, draining(&mut records)?);
             let held: Vec<_> = layouts.iter().flat_map(Gallery::holders).collect();
@@ -264,15 +260,13 @@ impl Coordinator {
                 })
                 .collect();
             let (joined, up) = (sites.len(), sites.iter().filter(|site| site.up).count());
-            if let Some(placement) = place(shards, replicas, sites) {
-                return Ok(placement);
-            }
-            if !retries.wait().await {
-                return Err(Code::Unavailable.because(format!(
-                    "a new gallery needs {replicas} shard nodes; {joined} have joined and {up} are up"
-                )));
-            }
-        }
+            place(shards, replicas, sites).ok_or_else(|| {
+                Code::Unavailable.because(format!(
+"a new gallery needs {replicas} shard nodes; {joined} have joined and {up} are up"
+))
+            })
+        };
+        through_failover(try_to_place).await
     }
 }
 

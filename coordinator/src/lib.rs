@@ -24,7 +24,7 @@ mod placement;
 mod prints;
 mod purge;
 mod reenroll;
-mod retry;
+
 mod roster;
 mod search;
 mod sessions;

@@ -18,7 +18,6 @@ use serde_json::json;
 use crate::audit::{Action, Entry};
 use crate::catalog::Gallery;
 use crate::node::id_text;
-use crate::shards::public_print;
 use crate::{Caller, Coordinator, LONGEST_CALL, names};
 
 const LIST_PAGE: usize = 500;
@@ -58,7 +57,7 @@ impl Coordinator {
         let subjects: BTreeSet<_> = subjects.collect::<Result<_>>()?;
         let gallery = Arc::new(self.gallery(&request.gallery).await?);
         let page = |prints: Vec<_>| ListPrintsResponse {
-            prints: prints.into_iter().map(public_print).collect(),
+            prints: prints.into_iter().map(v1::Print::from).collect(),
         };
 
         if !subjects.is_empty() {
@@ -135,7 +134,7 @@ impl Coordinator {
                 Ok(source)
             });
             let image = self.workers.render(source.await?.into()).await?;
-            Ok(ReadImageResponse { print: Some(public_print(print)), image })
+            Ok(ReadImageResponse { print: Some(v1::Print::from(print)), image })
         };
         let describe = |read: &ReadImageResponse| json!({ "subject": read.print.as_ref().map(|print| &print.subject) });
         self.record(entry, Context::within(LONGEST_CALL, read).await, describe).await
@@ -183,7 +182,7 @@ impl Coordinator {
             |id| PrintRecord { id, subject: subject.clone(), ..Default::default() };
         let deleted = self.write_tombstone(gallery, &subject, target).await?.into_iter();
         Ok(deleted
-            .map(|id| public_print(known.remove(&id).unwrap_or_else(|| enrolled_meanwhile(id))))
+            .map(|id| v1::Print::from(known.remove(&id).unwrap_or_else(|| enrolled_meanwhile(id))))
             .collect())
     }
 

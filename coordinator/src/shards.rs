@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use backon::Retryable;
 use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::shards_client::ShardsClient;
 use ridgeline_proto::peer::{
     CountRequest, CountResponse, ListShardRequest, ListShardResponse, LookupRequest,
-    LookupResponse, PrintRecord,
+    LookupResponse, PrintRecord, RerankRequest, RerankResponse, RescoreRequest, RescoreResponse,
+    ScoreRequest, ScoreResponse,
 };
-use ridgeline_proto::{Code, Error, MAX_MESSAGE_BYTES, Result, v1};
+use ridgeline_proto::retry::failover_backoff;
+use ridgeline_proto::{MAX_MESSAGE_BYTES, Result};
+use ridgeline_search::unavailable;
 
 use crate::catalog::Gallery;
-use crate::node::{Directory, id_text};
-use crate::retry::RetryBudget;
+use crate::node::Directory;
 
 pub type Client = ShardsClient<Link>;
 
@@ -55,19 +58,20 @@ impl Shards {
     where
         F: Future<Output = Result<T>>,
     {
-        let mut retries = RetryBudget::default();
-        loop {
-            let mut failures = Vec::new();
+        let try_each_replica = || async {
+            let mut first_failure = None;
             for node in self.replicas(gallery, shard) {
                 match self.call_node(node, &call).await {
-                    Err(error) if is_replicas_fault(&error) => failures.push(error),
-                    outcome => return outcome,
+                    Err(error) if error.is_replica_fault() => {
+                        _ = first_failure.get_or_insert(error)
+                    }
+                    outcome => return Ok(outcome),
                 }
             }
-            if !retries.wait().await {
-                return Err(unavailable(gallery, &[shard], &failures[0]));
-            }
-        }
+            Err(first_failure.expect("a shard has a replica"))
+        };
+        let answered = try_each_replica.retry(failover_backoff()).await;
+        answered.map_err(|cause| unavailable(&gallery.name, &[shard], &cause))?
     }
 
     pub async fn lookup(
@@ -125,33 +129,42 @@ impl Shards {
     }
 }
 
-/// Whether another replica may do better.
-pub fn is_replicas_fault(error: &Error) -> bool {
-    error.is_transient() || matches!(error.code, Code::Internal | Code::Forbidden)
-}
+/// One gallery's shards, as the search driver reaches them.
+pub struct GalleryShards<'a>(pub &'a Shards, pub &'a Gallery);
 
-/// Names the shards that no replica answered for.
-pub fn unavailable(gallery: &Gallery, shards: &[u32], cause: &Error) -> Error {
-    if cause.code == Code::Overloaded {
-        return cause.clone();
+#[tonic::async_trait]
+impl ridgeline_search::Shards for GalleryShards<'_> {
+    fn gallery(&self) -> &str {
+        &self.1.name
     }
-    let list = shards.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-    let (noun, verb) = if shards.len() == 1 { ("shard", "is") } else { ("shards", "are") };
-    Code::Unavailable.because(format!(
-        "{noun} {list} of the gallery {:?} {verb} unavailable: {cause}",
-        gallery.name
-    ))
-}
 
-/// A shard's record as the public API shows it.
-pub fn public_print(record: PrintRecord) -> v1::Print {
-    v1::Print {
-        id: id_text(record.id),
-        subject: record.subject,
-        finger: record.finger,
-        ppi: record.ppi,
-        name: record.name,
-        minutiae_only: record.minutiae_only,
-        impression: record.impression,
+    fn generation(&self) -> u64 {
+        self.1.generation_number()
+    }
+
+    fn groups(&self) -> Vec<u64> {
+        self.1.shard_numbers().map(|shard| self.1.group(shard)).collect()
+    }
+
+    fn replicas(&self, shard: u32) -> Vec<u64> {
+        self.0.replicas(self.1, shard)
+    }
+
+    async fn score(&self, node: u64, request: ScoreRequest) -> Result<ScoreResponse> {
+        let call =
+            |mut client: Client| async move { Ok(client.score(request).await?.into_inner()) };
+        self.0.call_node(node, call).await
+    }
+
+    async fn rescore(&self, node: u64, request: RescoreRequest) -> Result<RescoreResponse> {
+        let call =
+            |mut client: Client| async move { Ok(client.rescore(request).await?.into_inner()) };
+        self.0.call_node(node, call).await
+    }
+
+    async fn rerank(&self, node: u64, request: RerankRequest) -> Result<RerankResponse> {
+        let call =
+            |mut client: Client| async move { Ok(client.rerank(request).await?.into_inner()) };
+        self.0.call_node(node, call).await
     }
 }

@@ -2,25 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
+use backon::Retryable;
 use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::worker_client::WorkerClient;
 use ridgeline_proto::peer::{
     ExtractRequest, Extracted, InspectRequest, LoadModelsRequest, Node, RenderRequest, Role,
 };
+use ridgeline_proto::retry::{failover_backoff, while_overloaded};
 use ridgeline_proto::v1::InspectedPrint;
 use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use crate::catalog::Generation;
 use crate::node::Directory;
-use crate::retry::RetryBudget;
 use crate::store::Store;
 
 type Client = WorkerClient<Link>;
-
-const OVERLOAD_PAUSE: Duration = Duration::from_millis(200);
 
 /// What this coordinator has going with one worker. Each call in progress holds a reference, so
 /// the count of references is the worker's load.
@@ -53,12 +51,7 @@ impl Workers {
     ) -> Result<Extracted> {
         let call =
             |mut client: Client| async move { client.extract_template(request.clone()).await };
-        loop {
-            match self.call(Some(generation), call).await {
-                Err(error) if error.code == Code::Overloaded => sleep(OVERLOAD_PAUSE).await,
-                outcome => return outcome,
-            }
-        }
+        while_overloaded(|| self.call(Some(generation), call)).await
     }
 
     pub async fn probe(
@@ -100,8 +93,7 @@ impl Workers {
     where
         F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
     {
-        let mut retries = RetryBudget::default();
-        loop {
+        let try_each_worker = || async {
             let mut tried = Vec::new();
             let mut failure = Code::Unavailable.because("none is up");
             while let Some((node, session)) = self.least_loaded(&tried) {
@@ -112,16 +104,16 @@ impl Workers {
                 match attempt.await {
                     Err(error) if error.is_transient() && failure.code == Code::Overloaded => {}
                     Err(error) if error.is_transient() => failure = error,
-                    outcome => return outcome,
+                    outcome => return Ok(outcome),
                 }
             }
-            if failure.code == Code::Overloaded {
-                return Err(failure);
-            }
-            if !retries.wait().await {
-                return Err(Code::Unavailable.because(format!("no worker is available: {failure}")));
-            }
-        }
+            // Overload is passed on at once. Any other failure may end with a failover.
+            if failure.code == Code::Overloaded { Ok(Err(failure)) } else { Err(failure) }
+        };
+        let answered = try_each_worker.retry(failover_backoff()).await;
+        answered.map_err(|cause| {
+            Code::Unavailable.because(format!("no worker is available: {cause}"))
+        })?
     }
 
     async fn call_with_models<T, F>(

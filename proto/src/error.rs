@@ -2,13 +2,10 @@
 
 use std::error::Error as _;
 use std::fmt::Display;
-use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
 use tonic::Status;
 use tonic::codegen::http::StatusCode;
 
-use crate::link::TRY_ANOTHER_HEADER;
 use crate::v1::Failure;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -94,6 +91,11 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         matches!(self.code, Code::Overloaded | Code::Unavailable | Code::TimedOut)
     }
+
+    /// Whether the fault lies with the replica that was asked, so that another may do better.
+    pub fn is_replica_fault(&self) -> bool {
+        self.is_transient() || matches!(self.code, Code::Internal | Code::Forbidden)
+    }
 }
 
 impl From<Status> for Error {
@@ -121,30 +123,6 @@ impl From<Error> for Failure {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         Code::from(tonic::Code::from(failure.code)).because(failure.message)
-    }
-}
-
-/// Repeats a call for up to a minute while the server says that it is overloaded, and a few
-/// times when it is out of reach or cut off, since the link may have another server.
-pub async fn retry<T, F>(mut call: impl FnMut() -> F) -> Result<T, Status>
-where
-    F: Future<Output = Result<T, Status>>,
-{
-    let give_up = Instant::now() + Duration::from_secs(60);
-    let mut pause = Duration::from_millis(50);
-    let is_out_of_reach = |status: &Status| {
-        status.source().is_some() || status.metadata().contains_key(TRY_ANOTHER_HEADER)
-    };
-    let mut breaks = 0;
-    loop {
-        match call().await {
-            Err(status) if is_out_of_reach(&status) && breaks < 3 => breaks += 1,
-            Err(status) if status.code() == Code::Overloaded.grpc() && Instant::now() < give_up => {
-                sleep(pause).await;
-                pause = (pause * 2).min(Duration::from_secs(2));
-            }
-            outcome => return outcome,
-        }
     }
 }
 

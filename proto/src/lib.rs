@@ -3,11 +3,15 @@
 mod context;
 mod error;
 pub mod link;
+mod prints;
+pub mod retry;
 mod roles;
 
 pub use context::Context;
-pub use error::{Code, Error, Result, retry};
+pub use error::{Code, Error, Result};
+pub use prints::id_text;
 pub use prost::bytes::Bytes;
+pub use retry::retry;
 
 /// The largest message that carries a file: the limit on a file, and room for the other fields.
 pub const MAX_MESSAGE_BYTES: usize = 528 << 20;

@@ -1,7 +1,6 @@
 //! Puts calibration probes to every shard, and pools their impostor scores.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_fingerprint::reduction::Histogram;
@@ -14,13 +13,14 @@ use tokio::sync::watch;
 
 use crate::catalog::Gallery;
 use crate::intake::{self, invalid};
-use crate::search::fanout::{Fanout, Findings};
-use crate::store::to_json;
+use crate::shards::GalleryShards;
 use crate::{Coordinator, LONGEST_CALL, blocking, names};
+use ridgeline_proto::retry::while_overloaded;
+use ridgeline_search::{Fanout, Findings};
 
 /// Few, so that searches keep most of the cluster.
 const AT_ONCE: usize = 2;
-const OVERLOAD_PAUSE: Duration = Duration::from_millis(500);
+
 /// Extraction, three indexes, their fusion and the re-ranker.
 const STEPS_PER_PROBE: usize = 6;
 /// The re-ranker is too slow for a whole gallery, so each probe meets this many prints.
@@ -81,8 +81,7 @@ impl<'a> Survey<'a> {
         calibration: &Calibration,
         index: ScoredIndex,
     ) -> Result<Histogram> {
-        let none_pass = RerankRequest { level: u16::MAX.into(), ..RerankRequest::default() };
-        self.pool(calibration, index, none_pass, |_, mut found| {
+        self.pool(calibration, index, RerankRequest::default(), |_, mut found| {
             found.reported.iter().for_each(|mate| found.scores.remove(Bits(mate.index_score)));
             found.scores
         })
@@ -120,19 +119,17 @@ impl<'a> Survey<'a> {
         rerank: RerankRequest,
         impostors: fn(&Probe, Findings) -> Histogram,
     ) -> Result<Histogram> {
-        let calibration = &to_json(calibration);
         let searches = self.probes.iter().map(|probe| {
             self.step(move || async move {
                 let request = ScoreRequest {
-                    generation: self.gallery.generation_number(),
                     probe: probe.features.clone(),
-                    calibration: calibration.clone(),
+
                     index: index.into(),
                     report_subjects: probe.subject.iter().cloned().collect(),
                     ..ScoreRequest::default()
                 };
-                let mut fanout =
-                    Fanout::new(&self.coordinator.shards, self.gallery, request, false);
+                let shards = GalleryShards(&self.coordinator.shards, self.gallery);
+                let mut fanout = Fanout::new(&shards, request, calibration, false);
                 fanout.score().await?;
                 Ok(impostors(probe, fanout.rerank(rerank).await?))
             })
@@ -170,17 +167,7 @@ impl<'a> Survey<'a> {
 
     /// Gives way to searches while the cluster is overloaded.
     async fn step<T, F: Future<Output = Result<T>>>(&self, work: impl Fn() -> F) -> Result<T> {
-        let with_retries = async {
-            loop {
-                match work().await {
-                    Err(error) if error.code == Code::Overloaded => {
-                        tokio::time::sleep(OVERLOAD_PAUSE).await
-                    }
-                    outcome => return outcome,
-                }
-            }
-        };
-        let outcome = Context::within(LONGEST_CALL, with_retries).await;
+        let outcome = Context::within(LONGEST_CALL, while_overloaded(work)).await;
         let done = self.steps_done.fetch_add(1, Ordering::Relaxed) + 1;
         self.progress.send_replace(done as f32 / self.steps as f32);
         outcome

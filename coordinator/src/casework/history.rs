@@ -8,7 +8,6 @@ use ridgeline_proto::v1::{Candidate, Lead, LiftHistory, Print, SavedSearch, Verd
 
 use super::keys::{Finding, Keys};
 use super::{Cabinet, lifts, under};
-use crate::shards::public_print;
 use crate::store::Records;
 use crate::{Coordinator, names};
 
@@ -140,7 +139,7 @@ impl Coordinator {
             let lookups =
                 gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, ids));
             let found = try_join_all(lookups).await?.into_iter().flat_map(|found| found.prints);
-            enrolled.extend(found.map(public_print).map(|print| (print.id.clone(), print)));
+            enrolled.extend(found.map(Print::from).map(|print| (print.id.clone(), print)));
         }
         Ok(enrolled)
     }

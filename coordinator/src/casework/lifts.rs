@@ -15,9 +15,9 @@ use crate::access::now;
 use crate::audit::Action;
 use crate::blobs::sha256;
 use crate::intake::{self, invalid};
-use crate::search::plan::Plan;
 use crate::store::Records;
 use crate::{CASEWORK_GROUP, Caller, Coordinator, blocking, names};
+use ridgeline_search::Plan;
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// It keeps the deletion of a case within one log entry.

@@ -20,7 +20,7 @@ use super::{Cabinet, under};
 use crate::audit::Action;
 use crate::blobs::sha256;
 use crate::intake::{self, invalid};
-use crate::store::from_json;
+
 use crate::{Caller, Coordinator, LONGEST_CALL, blocking};
 
 const DEFAULT_TOP: u32 = 20;
@@ -90,8 +90,7 @@ impl Coordinator {
             let made = self.make_probe(&cabinet, file, &marking).await?;
             let mut probe = decode(&made)?;
             probe.readings.iter_mut().for_each(|reading| reading.tolerance = Radians(PI));
-            let calibration =
-                from_json(&cabinet.generation().read_calibration(&self.metadata).await?)?;
+            let calibration = cabinet.generation().read_calibration(&self.metadata).await?;
             self.link(&cabinet, Arc::new(Query { probe, ppi: made.ppi, calibration }), top as usize)
                 .await
         };

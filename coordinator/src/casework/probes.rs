@@ -8,7 +8,7 @@ use ridgeline_proto::v1::{File, Marking};
 use super::Cabinet;
 use crate::Coordinator;
 use crate::intake::{self, invalid};
-use crate::search::plan::Plan;
+use ridgeline_search::Plan;
 
 impl Coordinator {
     /// The file must hold one probe, or the marking must name one.

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use ridgeline_fingerprint::{Bits, Calibration};
-use ridgeline_proto::peer::{FiledProbe, RerankRequest, ScoreRequest, UnsolvedCursor};
+use ridgeline_fingerprint::Bits;
+use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::Lead;
 use ridgeline_proto::{Code, Context, Result};
 use tokio::time::{Instant, sleep};
@@ -21,18 +21,16 @@ use super::{Cabinet, under};
 use crate::access::now;
 use crate::catalog::Gallery;
 use crate::node::Metric;
-use crate::search::candidates;
-use crate::search::fanout::Fanout;
-use crate::search::plan::Plan;
-use crate::store::from_json;
+use crate::shards::GalleryShards;
 use crate::{Coordinator, LONGEST_CALL};
+use ridgeline_search::{Plan, Query};
 
 const LEADS: Metric = Metric("ridgeline_leads_total", "Strong pairs found for unsolved latents.");
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// How long the work waits for enrolments to stop, before it goes on beside them.
 const LONGEST_YIELD: Duration = Duration::from_secs(60);
 /// The most leads of one latent in one search.
-const MAX_LEADS: usize = 100;
+const MAX_LEADS: u32 = 100;
 const MIN_LEAD_BITS: f32 = 14.0;
 
 /// How far a gallery has been enrolled.
@@ -216,39 +214,25 @@ impl Coordinator {
         met: Vec<u64>,
         frontier: &Frontier,
     ) -> Result<Vec<Lead>> {
-        let calibration_json = gallery.generation.read_calibration(&self.metadata).await?;
-        let calibration: Calibration = from_json(&calibration_json)?;
-        let scoring = ScoreRequest {
-            generation: gallery.generation_number(),
-            probe: probe.features,
-            calibration: calibration_json,
-            fingers: probe.fingers,
-            after_rows: gallery
-                .shard_numbers()
-                .map(|shard| gallery.group(shard))
-                .zip(met)
-                .collect(),
-            ..ScoreRequest::default()
-        };
-        let mut fanout = Fanout::new(&self.shards, gallery, scoring, false);
-        let plan = Plan::for_fingers(&[])?;
-        let shortlist = fanout.shortlist(&plan, Bits(probe.iq), &calibration).await?;
-        if shortlist.size == 0 {
-            return Ok(Vec::new());
+        let calibration = gallery.generation.read_calibration(&self.metadata).await?;
+        let FiledProbe { features, iq, ppi, fingers, .. } = probe;
+        let query = Query { probe: features, iq: Bits(iq), ppi, fingers, after_rows: met };
+        let plan = Plan { top: MAX_LEADS, ..Plan::for_fingers(&[])? };
+        let shards = GalleryShards(&self.shards, gallery);
+        let mut strong =
+            ridgeline_search::search(&shards, query, &plan, &calibration).await?.candidates;
+        strong.retain(|candidate| frontier.is_strong(candidate.score, candidate.index_score));
+        for (rank, candidate) in (1..).zip(&mut strong) {
+            // Chance is reckoned over the whole gallery, and not over the new rows alone.
+            candidate.expected_false_matches =
+                Bits(candidate.score).expected_false_matches(frontier.prints);
+            candidate.rank = rank;
         }
-        let reranking = RerankRequest { top: MAX_LEADS as u32, ..plan.reranking(&shortlist) };
-        let found = fanout.rerank(reranking).await?;
-
-        let ties = shortlist.cutoff.ties as usize;
-        let mut rows = candidates::best_rows(found.best, found.ties, ties, MAX_LEADS);
-        rows.retain(|row| frontier.is_strong(row.score, row.index_score));
-        let strong =
-            candidates::ranked(rows, probe.ppi, frontier.prints, calibration.reranked.measured_to);
         let lead = |candidate| Lead {
             candidate: Some(candidate),
             found: now(),
             generation: gallery.generation.hash.clone(),
-            ppi: probe.ppi,
+            ppi,
         };
         Ok(strong.into_iter().map(lead).collect())
     }

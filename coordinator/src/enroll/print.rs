@@ -15,7 +15,6 @@ use super::{Destination, Submission, status_name, with_status};
 use crate::audit::{Action, Entry};
 use crate::catalog::{Gallery, Generation};
 use crate::node::id_text;
-use crate::shards::public_print;
 use crate::{AUDIT_GROUP, Coordinator, blocking, intake, names};
 
 impl Coordinator {
@@ -66,7 +65,7 @@ impl Coordinator {
                 stored.clone().filter(|stored| !may_correct(record.resolution, stored))
             {
                 let unchanged = Ok(Enrolment {
-                    print: Some(public_print(stored)),
+                    print: Some(v1::Print::from(stored)),
                     ..with_status(Status::Unchanged)
                 });
                 return if to.dry_run {
@@ -90,7 +89,7 @@ impl Coordinator {
             enrolled_at: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
         };
         let answer = |status| Enrolment {
-            print: Some(public_print(print.clone())),
+            print: Some(v1::Print::from(print.clone())),
             ppi_origin: extracted.ppi_origin,
             ..with_status(status)
         };

@@ -20,14 +20,10 @@ pub use metrics::{Metric, Metrics};
 pub use observe::observed;
 pub use peers::{caller_cluster, peers_only};
 pub use probes::probes;
+pub use ridgeline_proto::id_text;
 pub use tls::Credentials;
 
 /// A new id for a node or a cluster. Zero stands for none.
 pub fn new_id() -> u64 {
     rand::random_range(1..u64::MAX / 2)
-}
-
-/// How the id of a node, a cluster or a print is written.
-pub fn id_text(id: u64) -> String {
-    format!("{id:016x}")
 }

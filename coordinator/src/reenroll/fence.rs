@@ -13,6 +13,7 @@ use ridgeline_proto::{Code, Result, v1};
 use super::now;
 use crate::Coordinator;
 use crate::catalog::Gallery;
+use ridgeline_proto::retry::through_failover;
 
 const FROZEN_PAUSE: Duration = Duration::from_millis(200);
 
@@ -40,19 +41,9 @@ impl Coordinator {
                     None
                 }
             };
-            gallery = self.gallery_with_retries(&name).await?;
+            gallery = through_failover(|| self.gallery(&name)).await?;
             if let Some(outcome) = outcome.filter(|_| gallery.epoch == epoch) {
                 return outcome;
-            }
-        }
-    }
-
-    async fn gallery_with_retries(&self, name: &str) -> Result<Gallery> {
-        let mut retries = crate::retry::RetryBudget::default();
-        loop {
-            match self.gallery(name).await {
-                Err(error) if error.is_transient() && retries.wait().await => {}
-                outcome => return outcome,
             }
         }
     }

@@ -1,12 +1,11 @@
 //! How far a re-enrolment has come.
 
 use ridgeline_proto::Result;
-use ridgeline_proto::v1::{FailedPrint, Reenrolment, ReenrolmentStatusRequest, Role};
+use ridgeline_proto::v1::{FailedPrint, Print, Reenrolment, ReenrolmentStatusRequest, Role};
 
 use super::failures::Failure;
 use super::now;
 use crate::catalog::Gallery;
-use crate::shards::public_print;
 use crate::{Caller, Coordinator};
 
 impl Coordinator {
@@ -23,7 +22,7 @@ impl Coordinator {
             for failure in self.failures_of(lacking).await? {
                 let found = self.shards.lookup(holding, failure.shard, &[failure.print]).await?;
                 status.failures.extend(found.prints.into_iter().map(|print| FailedPrint {
-                    print: Some(public_print(print)),
+                    print: Some(Print::from(print)),
                     cause: failure.cause.clone(),
                 }));
             }

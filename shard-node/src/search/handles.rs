@@ -20,12 +20,17 @@ impl<T> Handles<T> {
     /// The handle is random, so that one from before a restart names nothing.
     pub fn keep(&self, scores: T) -> u64 {
         let handle = rand::random();
+        self.put_back(handle, scores);
+        handle
+    }
+
+    /// Keeps scores that were taken, under the handle that they had.
+    pub fn put_back(&self, handle: u64, scores: T) {
         let mut kept = self.kept.lock().unwrap();
         if kept.len() >= self.most {
             kept.pop_front();
         }
         kept.push_back((handle, Instant::now(), scores));
-        handle
     }
 
     pub fn take(&self, handle: u64) -> Option<T> {

@@ -66,7 +66,16 @@ impl Searches {
     pub async fn rerank(&self, request: RerankRequest) -> Result<RerankResponse> {
         let scores = self.take(request.handle)?;
         let _place = self.pool.admit();
-        self.pool.run_reading(move |cancelled| rerank::rerank(&scores, &request, cancelled)).await
+        if request.top == 0 && request.ties == 0 && !request.keep {
+            return Ok(RerankResponse::default());
+        }
+        let rerank =
+            move |cancelled: &_| Ok((rerank::rerank(&scores, &request, cancelled)?, scores));
+        let (response, scores) = self.pool.run_reading(rerank).await?;
+        if request.keep {
+            self.handles.put_back(request.handle, scores);
+        }
+        Ok(response)
     }
 
     fn take(&self, handle: u64) -> Result<Scores> {

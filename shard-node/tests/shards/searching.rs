@@ -99,6 +99,21 @@ async fn the_screen_passes_a_mate_that_the_index_ranks_low_and_spares_the_best_p
 }
 
 #[tokio::test]
+async fn kept_scores_serve_a_wider_cut_until_they_are_spent() {
+    let cluster = Cluster::of(1).await;
+    cluster.put_all(1, (0..9).map(|id| print(SHARD, id, "ann", 0))).await;
+    let handle = cluster.client(1).score(search_for(8, &[SHARD])).await.unwrap().get_ref().handle;
+    let rows = async |ties, keep| {
+        let request = RerankRequest { handle, ties, keep, sample: true, ..Default::default() };
+        let answer = cluster.client(1).rerank(request).await;
+        answer.map(|found| found.get_ref().ties.len()).map_err(|status| status.code())
+    };
+    assert_eq!((rows(2, true).await, rows(7, true).await), (Ok(2), Ok(7)));
+    assert_eq!((rows(0, false).await, rows(1, false).await), (Ok(0), Err(Code::NotFound.grpc())));
+    cluster.close().await;
+}
+
+#[tokio::test]
 async fn a_sample_is_the_lowest_ids_whatever_they_score() {
     let cluster = Cluster::of(1).await;
     cluster.put_all(1, (0..9).map(|id| print(SHARD, id, "ann", 0))).await;

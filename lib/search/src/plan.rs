@@ -1,26 +1,23 @@
 //! A search's options, checked and with their defaults filled in.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::reduction::{Bounds, Histogram, Rule, Shortlist};
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::finger;
-use ridgeline_proto::Result;
 use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoredIndex};
-use ridgeline_proto::v1::{Index, Markup, Point, SearchOptions};
-use serde_json::{Value, json};
-
-use crate::intake::invalid;
-use crate::names;
+use ridgeline_proto::v1::{Index, SearchOptions};
+use ridgeline_proto::{Code, Error, Result};
 
 const DEFAULT_TOP: u32 = 20;
-const MAX_SUBJECTS: usize = 1000;
 
+#[derive(Clone)]
 pub struct Plan {
     pub top: u32,
     /// `None` leaves it to the probe's file.
-    fingers: Option<Vec<u8>>,
+    pub fingers: Option<Vec<u8>>,
     pub subjects: Vec<String>,
     pub report_subjects: Vec<String>,
     pub index: ScoredIndex,
@@ -29,6 +26,9 @@ pub struct Plan {
     pub bounds: Bounds,
     pub allow_partial: bool,
     pub histogram: bool,
+    /// Uses no estimates and no screen, and compares the whole shortlist in full. It is the
+    /// reference against which the benchmark measures what those shortcuts lose.
+    pub exact: bool,
 }
 
 impl Plan {
@@ -45,8 +45,8 @@ impl Plan {
         Ok(Self {
             top: options.top.unwrap_or(DEFAULT_TOP),
             fingers: (!fingers.is_empty()).then(|| Vec::from_iter(fingers)),
-            subjects: subjects(&options.subjects)?,
-            report_subjects: subjects(&options.report_subjects)?,
+            subjects: options.subjects,
+            report_subjects: options.report_subjects,
             index: match Index::try_from(options.index)
                 .map_err(|_| invalid("there is no such index"))?
             {
@@ -64,6 +64,7 @@ impl Plan {
             bounds,
             allow_partial: options.allow_partial,
             histogram: options.histogram,
+            exact: false,
         })
     }
 
@@ -113,47 +114,17 @@ impl Plan {
         RerankRequest {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
-            thorough_level: shortlist.thorough.0.into(),
+            thorough_level: if self.exact { 0 } else { shortlist.thorough.0.into() },
             min_screen_score: shortlist.min_screen_score.0.into(),
             top: self.top,
             rerank: self.rerank,
             ..RerankRequest::default()
         }
     }
-
-    /// For the audit trail, which counts the marked minutiae but holds no biometric data.
-    pub fn settings(&self, markup: &Markup, ppi: Option<f32>) -> Value {
-        let name = |name: &str| name.rsplit_once('_').map(|(_, name)| name.to_lowercase());
-        json!({
-            "top": self.top,
-            "fingers": self.fingers,
-            "subjects": self.subjects,
-            "report_subjects": self.report_subjects,
-            "index": name(self.index.as_str_name()),
-            "rerank": self.rerank,
-            "reduce": self.rule.to_string(),
-            "min_shortlist": self.bounds.min,
-            "max_shortlist": self.bounds.max,
-            "allow_partial": self.allow_partial,
-            "ppi": ppi,
-            "region": Vec::from_iter(markup.region.iter().map(|Point { x, y }| [x, y])),
-            "direction": markup.direction,
-            "rotation": markup.rotation,
-            "mirror": name(markup.mirror().as_str_name()),
-            "minutiae_added": markup.added.len(),
-            "minutiae_removed": markup.removed.len(),
-            "minutiae_only": markup.minutiae_only,
-            "record": markup.record,
-        })
-    }
 }
 
-fn subjects(given: &[String]) -> Result<Vec<String>> {
-    if given.len() > MAX_SUBJECTS {
-        return Err(invalid(format!("a search can name up to {MAX_SUBJECTS} subjects")));
-    }
-    let subjects = given.iter().map(|subject| names::subject(subject));
-    Ok(Vec::from_iter(subjects.collect::<Result<BTreeSet<_>>>()?))
+fn invalid(cause: impl Display) -> Error {
+    Code::Invalid.because(cause)
 }
 
 #[cfg(test)]

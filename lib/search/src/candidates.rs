@@ -5,9 +5,7 @@ use std::collections::HashSet;
 use ridgeline_fingerprint::{Bits, TEMPLATE_PPI};
 use ridgeline_formats::finger;
 use ridgeline_proto::peer::ScoredPrint;
-use ridgeline_proto::v1::{Candidate, MinutiaPair, Point};
-
-use crate::shards::public_print;
+use ridgeline_proto::v1::{Candidate, MinutiaPair, Point, Print};
 
 fn id(scored: &ScoredPrint) -> u64 {
     scored.print.as_ref().map_or(0, |print| print.id)
@@ -45,7 +43,7 @@ pub fn ranked(
         Some(Point { x: x * ppi / TEMPLATE_PPI, y: y * ppi / TEMPLATE_PPI })
     };
     let candidate = |(rank, row): (u32, ScoredPrint)| {
-        let print = public_print(row.print.unwrap_or_default());
+        let print = Print::from(row.print.unwrap_or_default());
         let pairs = row.pairs.as_chunks().0.iter().map(|&[probe_x, probe_y, print_x, print_y]| {
             MinutiaPair {
                 probe: in_file(probe_x, probe_y, probe_ppi),

@@ -1,20 +1,18 @@
 //! A search: extract the probe, score every shard, cut once for all of them, and re-rank.
 
-pub mod candidates;
-pub mod fanout;
-pub mod plan;
+use std::collections::BTreeSet;
 
 use futures::stream::{self, StreamExt};
-use ridgeline_fingerprint::reduction::{Level, Shortlist};
+use ridgeline_fingerprint::reduction::Level;
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::{Entry as FileEntry, Record};
-use ridgeline_proto::peer::ScoreRequest;
 use ridgeline_proto::v1::probe_result::Outcome;
 use ridgeline_proto::v1::{
-    Bin, Coverage, File, Markup, ProbeResult, ReportedPrint, Role, SearchRequest, SearchResponse,
-    SearchResult,
+    Bin, Coverage, File, Markup, Point, Print, ProbeResult, ReportedPrint, Role, SearchOptions,
+    SearchRequest, SearchResponse, SearchResult,
 };
-use ridgeline_proto::{Bytes, Code, Context, Result};
+use ridgeline_proto::{Code, Context, Result};
+use ridgeline_search::{Plan, Query};
 use serde_json::{Value, json};
 
 use crate::audit::{Action, Entry};
@@ -22,16 +20,14 @@ use crate::blobs::sha256;
 use crate::catalog::Gallery;
 use crate::intake::{self, invalid};
 use crate::node::Metric;
-use crate::shards::public_print;
-use crate::store::from_json;
-use crate::{Caller, Coordinator, LONGEST_CALL, blocking};
-use fanout::Fanout;
-use plan::Plan;
+use crate::shards::GalleryShards;
+use crate::{Caller, Coordinator, LONGEST_CALL, blocking, names};
 
 const PARTIAL: Metric =
     Metric("ridgeline_partial_searches_total", "Searches answered with a shard missing.");
 /// The probes of one file, or the named subjects of one search, that are in progress at once.
 const AT_ONCE: usize = 4;
+const MAX_SUBJECTS: usize = 1000;
 /// How many of a search's candidates the audit trail keeps, over all its probes.
 const AUDITED_CANDIDATES: usize = 1000;
 
@@ -42,32 +38,29 @@ struct Search<'a> {
     markup: &'a Markup,
     probe_hash: &'a str,
     calibration: Calibration,
-    calibration_json: Bytes,
 }
 
 impl Coordinator {
     pub async fn search(&self, caller: &Caller, request: SearchRequest) -> Result<SearchResponse> {
         caller.require(Role::Search)?;
         let _place = self.admission.search()?;
-        let plan = Plan::new(request.options.unwrap_or_default())?;
+        let options = request.options.unwrap_or_default();
+        let (subjects, report_subjects) =
+            (checked_subjects(&options.subjects)?, checked_subjects(&options.report_subjects)?);
+        let plan = Plan::new(SearchOptions { subjects, report_subjects, ..options })?;
         let markup = intake::checked_markup(request.markup)?;
         let file = intake::required(request.file)?;
         let gallery = self.gallery(&request.gallery).await?;
         let content = file.content.clone();
         let probe_hash = blocking(move || Ok(sha256(&content))).await?;
 
-        let settings = plan.settings(&markup, file.ppi);
+        let settings = audited_settings(&plan, &markup, file.ppi);
         let entry =
             Entry::new(caller, Action::Search, settings).of(&gallery).with_file(&probe_hash);
         let search = async {
-            let calibration_json = gallery.generation.calibration()?.read(&self.metadata).await?;
-            let calibration = from_json(&calibration_json)?;
+            let calibration = gallery.generation.read_calibration(&self.metadata).await?;
             let (gallery, plan, markup, probe_hash) = (&gallery, &plan, &markup, &*probe_hash);
-            self.search_file(
-                &Search { gallery, plan, markup, probe_hash, calibration, calibration_json },
-                file,
-            )
-            .await
+            self.search_file(&Search { gallery, plan, markup, probe_hash, calibration }, file).await
         };
         let probes = self
             .record(entry, Context::within(LONGEST_CALL, search).await, |probes| audited(probes))
@@ -130,52 +123,44 @@ impl Coordinator {
 
     async fn search_probe(&self, search: &Search<'_>, record: Record) -> Result<SearchResult> {
         let Search { gallery, plan, calibration, .. } = search;
-        let curve = plan.curve(calibration)?;
+
         let minutiae_only = search.markup.minutiae_only || record.source.is_minutiae();
         let request = intake::extract_request(&gallery.generation, &record, search.markup);
         let probe = self.workers.probe(&gallery.generation, &request).await?;
 
         let fingers = plan.fingers_for(&record.markup.fingers);
-        let scoring = ScoreRequest {
-            generation: gallery.generation_number(),
+        let query = Query {
             probe: probe.features,
-            calibration: search.calibration_json.clone(),
-            index: plan.index.into(),
+            iq: Bits(probe.iq),
+            ppi: probe.ppi,
             fingers: fingers.clone(),
-            subjects: plan.subjects.clone(),
-            report_subjects: plan.report_subjects.clone(),
-            ..ScoreRequest::default()
+            ..Query::default()
         };
-        let mut fanout = Fanout::new(&self.shards, gallery, scoring, plan.allow_partial);
-        let shortlist = fanout.shortlist(plan, Bits(probe.iq), calibration).await?;
-        let found = fanout.rerank(plan.reranking(&shortlist)).await?;
-        let Shortlist { kept, size, truncated, cutoff, .. } = shortlist;
-
-        let searched = found.scores.total();
+        let shards = GalleryShards(&self.shards, gallery);
+        let found = ridgeline_search::search(&shards, query, plan, calibration).await?;
         if !found.missing.is_empty() {
             self.metrics.count(PARTIAL, &[]);
         }
-        let rows =
-            candidates::best_rows(found.best, found.ties, cutoff.ties as usize, plan.top as usize);
+
         let bins = found.scores.bins().filter(|_| plan.histogram);
         let reported = found.reported.into_iter().map(|scored| ReportedPrint {
-            print: scored.print.map(public_print),
+            print: scored.print.map(Print::from),
             index_score: scored.index_score,
             index_rank: found.scores.at_least(Level::of(Bits(scored.index_score))),
         });
         Ok(SearchResult {
             iq: probe.iq,
-            candidates: candidates::ranked(rows, probe.ppi, searched, curve.measured_to),
+            candidates: found.candidates,
             coverage: Some(Coverage {
-                searched,
+                searched: found.scores.total(),
                 complete: found.missing.is_empty(),
                 shards: gallery.shard_numbers().end,
                 missing_shards: found.missing,
             }),
-            shortlist: kept,
-            truncated,
-            compared: size,
-            cutoff: cutoff.level.bits().0,
+            shortlist: found.shortlist.kept,
+            truncated: found.shortlist.truncated,
+            compared: found.shortlist.size,
+            cutoff: found.shortlist.cutoff.level.bits().0,
             iq_margin: calibration.margin(Bits(probe.iq)).0,
             histogram: bins.map(|(level, prints)| Bin { score: level.bits().0, prints }).collect(),
             reported: reported.collect(),
@@ -187,6 +172,40 @@ impl Coordinator {
             fingers,
         })
     }
+}
+
+fn checked_subjects(given: &[String]) -> Result<Vec<String>> {
+    if given.len() > MAX_SUBJECTS {
+        return Err(invalid(format!("a search can name up to {MAX_SUBJECTS} subjects")));
+    }
+    let subjects = given.iter().map(|subject| names::subject(subject));
+    Ok(Vec::from_iter(subjects.collect::<Result<BTreeSet<_>>>()?))
+}
+
+/// For the audit trail, which counts the marked minutiae but holds no biometric data.
+fn audited_settings(plan: &Plan, markup: &Markup, ppi: Option<f32>) -> Value {
+    let name = |name: &str| name.rsplit_once('_').map(|(_, name)| name.to_lowercase());
+    json!({
+        "top": plan.top,
+        "fingers": plan.fingers,
+        "subjects": plan.subjects,
+        "report_subjects": plan.report_subjects,
+        "index": name(plan.index.as_str_name()),
+        "rerank": plan.rerank,
+        "reduce": plan.rule.to_string(),
+        "min_shortlist": plan.bounds.min,
+        "max_shortlist": plan.bounds.max,
+        "allow_partial": plan.allow_partial,
+        "ppi": ppi,
+        "region": Vec::from_iter(markup.region.iter().map(|Point { x, y }| [x, y])),
+        "direction": markup.direction,
+        "rotation": markup.rotation,
+        "mirror": name(markup.mirror().as_str_name()),
+        "minutiae_added": markup.added.len(),
+        "minutiae_removed": markup.removed.len(),
+        "minutiae_only": markup.minutiae_only,
+        "record": markup.record,
+    })
 }
 
 fn audited(probes: &[ProbeResult]) -> Value {
