@@ -12,8 +12,10 @@ endif
 demo: build
 	target/release/ridgeline demo
 
+# Tests that need ../shared are marked `ignore`, and so are reported as skipped without it.
+WITH_SHARED := -- --include-ignored --skip write_the_sample --skip a_cluster_equals_embedded_on_real_prints
 test: setup
-	cargo test $(CARGO_FLAGS)
+	cargo test $(CARGO_FLAGS) $(if $(wildcard ../shared),$(WITH_SHARED))
 
 # Drives the console in headless Chromium.
 test-console: build

@@ -1,7 +1,7 @@
 //! Every method refuses those who may not call it.
 
 use futures::stream;
-use ridgeline_coordinator::node::Credentials;
+use ridgeline_node::Credentials;
 use ridgeline_proto::link::{CLUSTER_HEADER, Link, NODE_HEADER};
 use ridgeline_proto::{peer, v1};
 use serde_json::Value;

@@ -67,9 +67,9 @@ fn a_cluster_equals_embedded_traces_a_request_and_stops_on_ctrl_c() {
 }
 
 #[test]
-#[ignore = "takes minutes: run it with --ignored"]
+#[ignore = "needs ../shared and takes minutes: run it with --ignored"]
 fn a_cluster_equals_embedded_on_real_prints() {
-    let Some(dev) = shared("prints/dev") else { return };
+    let dev = shared("prints/dev");
     assert_equals_embedded(
         &Server::cluster(&[]),
         &dev.join("gallery.csv"),

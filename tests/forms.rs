@@ -106,8 +106,9 @@ fn inspect_needs_no_gallery_and_writes_pixels_even_without_ridges() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_real_latent_finds_its_mate_by_image_and_by_minutiae_in_both_codings() {
-    let Some(folder) = shared("formats/ansi-nist") else { return };
+    let folder = shared("formats/ansi-nist");
     let server = server_with_gallery();
     let pair = folder.join("type-13-14-latent-match.an2");
     server.command(&["enroll", "--subject=mate"]).arg(&pair).exits(0);

@@ -17,5 +17,6 @@ mod gallery;
 mod http;
 mod import;
 mod operations;
+mod screen;
 mod storage;
 mod synth;

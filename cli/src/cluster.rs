@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ridgeline_coordinator::node::make_certificates;
+use ridgeline_node::make_certificates;
 use ridgeline_proto::Error;
 use ridgeline_proto::v1::{ClusterStatusRequest, ClusterStatusResponse};
+use ridgeline_server::local_cluster;
 use serde_json::{Value, json};
 
 use crate::connection::{Need, Place};
 use crate::drain;
 use crate::output::{Outcome, Output, printable};
-use crate::roles::local_cluster;
+use crate::servers;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 
@@ -42,7 +43,7 @@ enum Command {
 
 pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     match args.command {
-        Command::Local(args) => return local_cluster::run(args, output).await,
+        Command::Local(args) => servers::local_cluster(args, output).await?,
         Command::Drain(args) => return drain::run(args, output).await,
         Command::Status(place) => {
             let connection = place.open(Need::Existing).await?;

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use futures::future::select_ok;
-use ridgeline_coordinator::node::DataFolder;
+use ridgeline_node::{DataFolder, read_token};
 use ridgeline_proto::link::Link;
 use ridgeline_proto::v1::casework_client;
 use ridgeline_proto::v1::galleries_client::GalleriesClient;
 use ridgeline_proto::v1::operations_client::OperationsClient;
 use ridgeline_proto::{Error, MAX_MESSAGE_BYTES};
+use ridgeline_server::{Embedded, EmbeddedSettings};
 use tempfile::TempDir;
 use tonic::codegen::http::HeaderValue;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint};
@@ -20,7 +21,6 @@ use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
 
 use crate::output::WrongCall;
-use crate::roles::{Embedded, EmbeddedSettings};
 
 const TOKEN_VARIABLE: &str = "RIDGELINE_TOKEN";
 const SERVER_VARIABLE: &str = "RIDGELINE_SERVER";
@@ -190,12 +190,6 @@ impl Place {
         value.set_sensitive(true);
         Ok(value)
     }
-}
-
-pub fn read_token(file: &Path) -> Result<String> {
-    let text =
-        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }
 
 impl Connection {

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::connection::{Need, Target};
 use crate::inputs::Input;
 use crate::output::{Outcome, Output, WrongCall, complain, printable, remark};
-use crate::search::options::Markup;
+use crate::search::options::MarkupArgs;
 use crate::table::{Column, Table};
 use crate::words;
 
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     ppi: Option<f32>,
     #[command(flatten)]
-    markup: Markup,
+    markup: MarkupArgs,
     #[command(flatten)]
     target: Target,
 }

@@ -17,8 +17,10 @@ mod output;
 mod progress;
 mod purge;
 mod reenroll;
-mod roles;
+mod restore;
 mod search;
+mod servers;
+mod settings_file;
 mod sheet;
 mod status;
 mod synth;
@@ -31,6 +33,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use ridgeline_server::{coordinator, gpu_worker, serve, shard_node};
 
 use output::{Outcome, Output, WrongCall};
 
@@ -75,19 +78,19 @@ enum Command {
     /// Measure what scores mean on a gallery's own prints
     Calibrate(calibrate::Args),
     /// Serve the galleries in a folder, with all roles in one process
-    Serve(roles::serve::Args),
+    Serve(serve::Args),
     /// Start a cluster on this machine, look at one, drain its nodes, or make its certificates
     Cluster(cluster::Args),
     /// Run a coordinator, which serves the public API
-    Coordinator(roles::coordinator::Args),
+    Coordinator(coordinator::Args),
     /// Run a shard node, which holds prints and searches them
-    ShardNode(roles::shard_node::Args),
+    ShardNode(shard_node::Args),
     /// Run a worker, which turns images into templates
-    GpuWorker(roles::gpu_worker::Args),
+    GpuWorker(gpu_worker::Args),
     /// Copy every gallery, the casework and the audit trail to a folder
     Backup(backup::Args),
     /// Make the galleries of a backup anew, in a cluster or a folder
-    Restore(backup::restore::Args),
+    Restore(restore::Args),
     /// Rebuild a gallery with other models or shards, while it serves
     Reenroll(reenroll::Args),
     /// Make, list and revoke tokens
@@ -98,9 +101,29 @@ enum Command {
     Purge(connection::Place),
 }
 
+impl Command {
+    /// A server's settings again, with those of its `--config` file.
+    fn with_settings_file(self) -> anyhow::Result<Self> {
+        let file = match &self {
+            Self::Serve(args) => &args.process.config,
+            Self::Coordinator(args) => &args.process.config,
+            Self::ShardNode(args) => &args.process.config,
+            Self::GpuWorker(args) => &args.process.config,
+            _ => &None,
+        };
+        match file {
+            Some(file) => Ok(settings_file::apply::<Call>(file)?.command),
+            None => Ok(self),
+        }
+    }
+}
+
 #[tokio::main]
 async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
-    match command {
+    let print_role = |line: &_| servers::print_role(line, output);
+    let print_ready = |ready: &_| servers::print_ready(ready, output);
+    let done = |()| Outcome::Done;
+    match command.with_settings_file()? {
         // Gallery commands.
         Command::Enroll(args) => enroll::run(args, output).await,
         Command::Search(args) => search::run(args, output).await,
@@ -117,13 +140,13 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
 
         // Servers and their operation.
         Command::Calibrate(args) => calibrate::run(args, output).await,
-        Command::Serve(args) => roles::serve::run(args, output).await,
+        Command::Serve(args) => serve::run(args, &print_ready).await.map(done),
         Command::Cluster(args) => cluster::run(args, output).await,
-        Command::Coordinator(args) => roles::coordinator::run(args, output).await,
-        Command::ShardNode(args) => roles::shard_node::run(args, output).await,
-        Command::GpuWorker(args) => roles::gpu_worker::run(args, output).await,
+        Command::Coordinator(args) => coordinator::run(args, &print_role).await.map(done),
+        Command::ShardNode(args) => shard_node::run(args, &print_role).await.map(done),
+        Command::GpuWorker(args) => gpu_worker::run(args, &print_role).await.map(done),
         Command::Backup(args) => backup::run(args, output).await,
-        Command::Restore(args) => backup::restore::run(args, output).await,
+        Command::Restore(args) => restore::run(args, output).await,
         Command::Reenroll(args) => reenroll::run(args, output).await,
         Command::Token(args) => token::run(args, output).await,
         Command::Audit(args) => audit::run(args, output).await,

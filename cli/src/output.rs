@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use ridgeline_server::WrongCall;
 use serde::Serialize;
 
 /// Whether the reader of standard output is a program or a person.
@@ -48,11 +49,6 @@ impl Outcome {
         if failures == 0 { Self::Done } else { Self::SomeFailed }
     }
 }
-
-/// An error in the command line itself: exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct WrongCall(pub String);
 
 /// Text from a user or a file, with whatever would steer a terminal written as an escape.
 pub fn printable(text: &str) -> String {

@@ -11,3 +11,22 @@ pub fn bar(verb: &str, length: usize, things: &str) -> ProgressBar {
     bar.tick();
     bar
 }
+
+/// Shows each task of a backup or a restore as a bar.
+#[derive(Default)]
+pub struct Bars(Option<ProgressBar>);
+
+impl ridgeline_backup::Progress for Bars {
+    fn begin(&mut self, task: &str, total: u64, unit: &str) {
+        self.0.take();
+        self.0 = Some(bar(task, total as usize, unit));
+    }
+
+    fn advance(&mut self, done: u64) {
+        self.0.iter().for_each(|bar| bar.inc(done));
+    }
+
+    fn warn(&mut self, warning: &str) {
+        crate::output::remark(&format!("warning: {warning}"));
+    }
+}

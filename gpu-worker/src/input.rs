@@ -2,6 +2,7 @@
 
 use image::GrayImage;
 use ridgeline_fingerprint::{Minutia, Point, Radians};
+pub use ridgeline_formats::Mirror;
 
 /// One decoded print whose resolution is settled.
 #[derive(Clone, Debug)]
@@ -15,15 +16,6 @@ pub enum Content {
     Image(GrayImage),
     /// Marked minutiae with no image, or with an image that is to be ignored.
     Minutiae(Vec<Minutia>),
-}
-
-/// Whether a probe is laterally reversed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mirror {
-    #[default]
-    No,
-    Yes,
-    Maybe,
 }
 
 /// What an examiner knows or suspects of a probe.

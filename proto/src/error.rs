@@ -62,6 +62,11 @@ impl Code {
     }
 }
 
+/// The error for a fault in the request or its file.
+pub fn invalid(cause: impl Display) -> Error {
+    Code::Invalid.because(cause)
+}
+
 impl From<tonic::Code> for Code {
     fn from(code: tonic::Code) -> Self {
         match code {

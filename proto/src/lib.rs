@@ -8,7 +8,7 @@ pub mod retry;
 mod roles;
 
 pub use context::Context;
-pub use error::{Code, Error, Result};
+pub use error::{Code, Error, Result, invalid};
 pub use prints::id_text;
 pub use prost::bytes::Bytes;
 pub use retry::retry;

@@ -21,7 +21,7 @@ const MAX_RECONNECTIONS: u32 = 3;
 
 /// What is fixed when a gallery is made.
 #[derive(clap::Args, Clone, Default)]
-pub struct Layout {
+pub struct NewGallery {
     /// For a new gallery: its number of shards
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub shards: Option<u32>,
@@ -30,8 +30,8 @@ pub struct Layout {
     pub models: Option<PathBuf>,
 }
 
-impl Layout {
-    /// Makes the gallery, or checks that it has this layout. With the defaults, enrolling makes it.
+impl NewGallery {
+    /// Makes the gallery, or checks that it has these settings. With the defaults, enrolling makes it.
     pub async fn create(&self, client: &Client, gallery: &str) -> anyhow::Result<()> {
         if self.shards.is_none() && self.models.is_none() {
             return Ok(());

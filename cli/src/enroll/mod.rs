@@ -12,7 +12,7 @@ use ridgeline_formats::{SubjectField, finger, resolution};
 use crate::connection::{Need, Target};
 use crate::inputs::{self, Input};
 use crate::output::{Outcome, Output};
-use batch::{Layout, Settings};
+use batch::{NewGallery, Settings};
 use rejects::Rejects;
 use report::Report;
 
@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "CSV")]
     rejects: Option<PathBuf>,
     #[command(flatten)]
-    layout: Layout,
+    new_gallery: NewGallery,
     #[command(flatten)]
     target: Target,
 }
@@ -73,7 +73,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         args.target.open(if args.dry_run { Need::Scratch } else { Need::Create }).await?;
     let client = connection.galleries();
     if !args.dry_run {
-        args.layout.create(&client, &settings.gallery).await?;
+        args.new_gallery.create(&client, &settings.gallery).await?;
     }
     let mut answered = 0;
     let enrolled = batch::enroll(&client, &inputs, &settings, |input, enrolments| {

@@ -12,7 +12,7 @@ use ridgeline_proto::v1::SearchRequest;
 use tempfile::TempDir;
 
 use crate::connection::{Client, Need, Target};
-use crate::enroll::batch::Layout;
+use crate::enroll::batch::NewGallery;
 use crate::inputs::{self, Input};
 use crate::output::{Outcome, Output, complain, printable, remark};
 use crate::search::batch;
@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
-    layout: Layout,
+    new_gallery: NewGallery,
     #[command(flatten)]
     target: Target,
 }
@@ -76,7 +76,7 @@ pub async fn run(mut args: Args, output: Output) -> anyhow::Result<Outcome> {
     place.data = place.data.take().or(scratch.as_ref().map(|scratch| scratch.path().into()));
     let connection = args.target.open(Need::Create).await?;
     let client = connection.galleries();
-    args.layout.create(&client, &args.target.gallery).await?;
+    args.new_gallery.create(&client, &args.target.gallery).await?;
     let roster = Roster::enrol(&client, &args.target.gallery, &enrolled).await?;
 
     let mut failures = roster.sources.iter().map(|source| source.failed as usize).sum();

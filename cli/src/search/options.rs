@@ -1,6 +1,7 @@
 //! The options of a search. `eval` takes them too, and `inspect` those about the probe.
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ridgeline_fingerprint::reduction::Rule;
 use ridgeline_formats::{finger, resolution};
 use ridgeline_proto::v1;
@@ -16,7 +17,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     pub ppi: Option<f32>,
     #[command(flatten)]
-    pub markup: Markup,
+    pub markup: MarkupArgs,
     /// Search only these fingers, such as 2,3 or "right index". Prints of unknown finger always pass
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = finger::parse)]
     pub finger: Vec<u8>,
@@ -45,7 +46,7 @@ pub struct Options {
 
 /// What the examiner knows of a probe. Each overrides the file's own markup.
 #[derive(clap::Args, Clone, Default)]
-pub struct Markup {
+pub struct MarkupArgs {
     /// Use only this rectangle, in pixels of the file from its top left [default: found]
     #[arg(long, value_name = "X,Y,W,H", value_parser = parse_rectangle)]
     pub roi: Option<[f32; 4]>,
@@ -56,8 +57,8 @@ pub struct Markup {
     #[arg(long, value_name = "DEG", value_parser = |text: &str| parse_degrees(text, 0.0, 180.0))]
     pub rotation: Option<f32>,
     /// Whether the probe is flipped left to right. Tonal reversal needs no option [default: no]
-    #[arg(long)]
-    pub mirror: Option<Mirror>,
+    #[arg(long, value_parser = PossibleValuesParser::new(["no", "yes", "maybe"]).try_map(parse_mirror))]
+    pub mirror: Option<v1::Mirror>,
     /// Use the file's marked minutiae, and ignore its image
     #[arg(long)]
     pub minutiae_only: bool,
@@ -72,11 +73,8 @@ pub enum Index {
     Descriptor,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Mirror {
-    No,
-    Yes,
-    Maybe,
+fn parse_mirror(name: String) -> Result<v1::Mirror, &'static str> {
+    v1::Mirror::from_str_name(&format!("MIRROR_{}", name.to_uppercase())).ok_or("no such value")
 }
 
 fn parse_rectangle(text: &str) -> Result<[f32; 4], &'static str> {
@@ -133,17 +131,12 @@ impl Options {
     }
 }
 
-impl Markup {
+impl MarkupArgs {
     pub fn message(&self) -> v1::Markup {
         let corners = |[x, y, width, height]: [f32; 4]| {
             [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
         };
-        let mirror = match self.mirror {
-            None => v1::Mirror::Unspecified,
-            Some(Mirror::No) => v1::Mirror::No,
-            Some(Mirror::Yes) => v1::Mirror::Yes,
-            Some(Mirror::Maybe) => v1::Mirror::Maybe,
-        };
+        let mirror = self.mirror.unwrap_or_default();
         v1::Markup {
             region: self
                 .roi

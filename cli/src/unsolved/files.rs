@@ -14,7 +14,7 @@ use super::lists;
 use crate::connection::{CaseworkClient, Target};
 use crate::inputs::{self, Input};
 use crate::output::{Outcome, Output, complain, printable};
-use crate::search::options::Markup;
+use crate::search::options::MarkupArgs;
 
 #[derive(clap::Args)]
 struct Latents {
@@ -25,7 +25,7 @@ struct Latents {
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     ppi: Option<f32>,
     #[command(flatten)]
-    markup: Markup,
+    markup: MarkupArgs,
     /// Use only this record of a transaction, by the label that inspect shows
     #[arg(long, value_name = "LABEL", default_value = "", hide_default_value = true)]
     record: String,

@@ -4,31 +4,30 @@ use std::time::SystemTime;
 
 use ridgeline_proto::v1::probe_result::Outcome;
 use ridgeline_proto::v1::{
-    Conclusion, File, RecordVerdictRequest, Role, SavedSearch, SearchLiftRequest, SearchOptions,
+    Conclusion, File, RecordVerdictRequest, SavedSearch, SearchLiftRequest, SearchOptions,
     SearchRequest, SearchResult, Verdict,
 };
-use ridgeline_proto::{Code, Result};
+use ridgeline_proto::{Code, Result, id_text, invalid};
 use serde_json::json;
 
+use super::cases::{Cases, check_note};
 use super::history::with_ids_only;
 use super::keys::Finding;
-use super::{check_note, lifts};
-use crate::access::now;
-use crate::audit::Action;
-use crate::intake::invalid;
-use crate::node::id_text;
-use crate::{Caller, Coordinator, names};
+use super::records::find_lift;
+use crate::access::audit::Action;
+use crate::access::caller::Caller;
+use crate::metastore::clock::now;
+use crate::metastore::names;
 
 /// It keeps a saved search within one log entry.
 const MAX_CANDIDATES: u32 = 100;
 
-impl Coordinator {
+impl Cases {
     pub async fn search_lift(
         &self,
         caller: &Caller,
         request: SearchLiftRequest,
     ) -> Result<SavedSearch> {
-        caller.require(Role::Search)?;
         let options = request.options.unwrap_or_default();
         if options.top() > MAX_CANDIDATES {
             return Err(invalid(format!("a saved search has up to {MAX_CANDIDATES} candidates")));
@@ -36,8 +35,8 @@ impl Coordinator {
         if !options.fingers.is_empty() {
             return Err(invalid("the fingers to search are part of the lift's marking"));
         }
-        let cabinet = self.cabinet(&request.gallery).await?;
-        let (lift, file) = self.lift_file(&cabinet, &request.lift).await?;
+        let scope = self.case_store.scope(&request.gallery).await?;
+        let (lift, file) = self.case_store.lift_file(&scope, &request.lift).await?;
         let marking = lift.marking.unwrap_or_default();
         let search = SearchRequest {
             gallery: request.gallery,
@@ -45,7 +44,7 @@ impl Coordinator {
             markup: marking.markup.clone(),
             options: Some(SearchOptions { fingers: marking.fingers.clone(), ..options.clone() }),
         };
-        let mut answer = self.search(caller, search).await?;
+        let mut answer = self.searcher.search(caller, search).await?;
         let Some(Outcome::Result(result)) = answer.probes.pop().and_then(|probe| probe.outcome)
         else {
             return Err(Code::Internal.because("the search gave no result"));
@@ -67,9 +66,9 @@ impl Coordinator {
         };
         let time = humantime::format_rfc3339_nanos(SystemTime::now()).to_string();
         let (key, kept) =
-            (cabinet.keys.finding(Finding::Search, &lift.id, &time), with_ids_only(saved.clone()));
+            (scope.keys.finding(Finding::Search, &lift.id, &time), with_ids_only(saved.clone()));
         let keep = self.casework.update(|records| {
-            lifts::find(records, &cabinet.keys, &lift.id)?;
+            find_lift(records, &scope.keys, &lift.id)?;
             records.put_message(&key, &kept);
             Ok(())
         });
@@ -81,14 +80,13 @@ impl Coordinator {
         caller: &Caller,
         request: RecordVerdictRequest,
     ) -> Result<Verdict> {
-        caller.require(Role::Search)?;
         check_note(&request.note)?;
         let conclusion = Conclusion::try_from(request.conclusion)
             .map_err(|_| invalid("there is no such conclusion"))?;
         let id = id_text(names::parse_print_id(&request.print)?);
-        let cabinet = self.cabinet(&request.gallery).await?;
-        let lift = lifts::find(&mut self.casework.read().await?, &cabinet.keys, &request.lift)?;
-        let print = self.enrolled(&cabinet, [id.clone()].into()).await?.remove(&id);
+        let scope = self.case_store.scope(&request.gallery).await?;
+        let lift = find_lift(&mut self.casework.read().await?, &scope.keys, &request.lift)?;
+        let print = self.case_store.enrolled(&scope, [id.clone()].into()).await?.remove(&id);
         let print =
             print.ok_or_else(|| Code::NotFound.because(format!("there is no print {id}")))?;
 
@@ -103,18 +101,17 @@ impl Coordinator {
             recorded: now(),
             recorded_by: caller.name().into(),
         };
-        let key = cabinet.keys.finding(Finding::Verdict, &lift.id, &id);
+        let key = scope.keys.finding(Finding::Verdict, &lift.id, &id);
         let keep = self.casework.update(|records| {
-            lifts::find(records, &cabinet.keys, &lift.id)?;
+            find_lift(records, &scope.keys, &lift.id)?;
             match conclusion {
                 Conclusion::Unspecified => records.delete(&key),
                 _ => records.put_message(&key, &with_ids_only(verdict.clone())),
             }
             Ok(())
         });
-        let entry =
-            cabinet.entry(caller, Action::RecordVerdict, settings).with_file(&lift.file_hash);
-        self.record_change(entry, keep, |()| json!("recorded")).await?;
+        let entry = scope.entry(caller, Action::RecordVerdict, settings).with_file(&lift.file_hash);
+        self.audit.record_change(entry, keep, |()| json!("recorded")).await?;
         Ok(verdict)
     }
 }

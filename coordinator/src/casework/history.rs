@@ -1,20 +1,8 @@
-//! Reads the work done on a lift, and puts the gallery's prints in place of their ids.
+//! The records that name gallery prints, which are stored with ids only.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
-use ridgeline_proto::Result;
-use ridgeline_proto::v1::{Candidate, Lead, LiftHistory, Print, SavedSearch, Verdict};
-
-use super::keys::{Finding, Keys};
-use super::{Cabinet, lifts, under};
-use crate::store::Records;
-use crate::{Coordinator, names};
-
-const IDS_AT_ONCE: usize = 1000;
-
-/// The prints that are still enrolled, by id.
-pub type Enrolled = BTreeMap<String, Print>;
+use ridgeline_proto::v1::{Candidate, Lead, LiftHistory, Print, QueuedLead, SavedSearch, Verdict};
 
 /// A record that names gallery prints.
 pub trait NamesPrints {
@@ -86,19 +74,6 @@ pub fn lead_score(lead: &Lead) -> f32 {
     lead.candidate.as_ref().map_or(0.0, |candidate| candidate.score)
 }
 
-/// As stored, with ids only.
-pub fn read(records: &mut Records, keys: &Keys, id: &str) -> Result<LiftHistory> {
-    let mut history = LiftHistory {
-        lift: Some(lifts::find_with_filing(records, keys, id)?),
-        searches: under(records, &keys.findings(Finding::Search, id))?,
-        verdicts: under(records, &keys.findings(Finding::Verdict, id))?,
-        leads: under(records, &keys.findings(Finding::Lead, id))?,
-    };
-    history.searches.reverse();
-    history.leads.sort_by(|a, b| lead_score(b).total_cmp(&lead_score(a)));
-    Ok(history)
-}
-
 /// Without pairs and histograms, which are most of its size.
 pub fn brief(mut history: LiftHistory) -> LiftHistory {
     for result in history.searches.iter_mut().filter_map(|search| search.result.as_mut()) {
@@ -111,36 +86,8 @@ pub fn brief(mut history: LiftHistory) -> LiftHistory {
     history
 }
 
-impl Coordinator {
-    /// Fills in the prints that stored records name, and drops what has been deleted.
-    pub(super) async fn name_prints<R: NamesPrints>(
-        &self,
-        cabinet: &Cabinet,
-        records: &mut Vec<R>,
-    ) -> Result<()> {
-        let enrolled = self.enrolled(cabinet, print_ids(&mut *records)).await?;
-        let mut name = |print: &mut Print| {
-            enrolled.get(&print.id).map(|found| *print = found.clone()).is_some()
-        };
-        records.retain_mut(|record| record.sift(&mut name));
-        Ok(())
-    }
-
-    /// An id does not tell its shard, so a print is gone only if every shard says so.
-    pub(super) async fn enrolled(
-        &self,
-        cabinet: &Cabinet,
-        ids: BTreeSet<String>,
-    ) -> Result<Enrolled> {
-        let mut enrolled = Enrolled::new();
-        let Some(gallery) = &cabinet.gallery else { return Ok(enrolled) };
-        let ids: Vec<_> = ids.iter().map(|id| names::parse_print_id(id)).collect::<Result<_>>()?;
-        for ids in ids.chunks(IDS_AT_ONCE) {
-            let lookups =
-                gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, ids));
-            let found = try_join_all(lookups).await?.into_iter().flat_map(|found| found.prints);
-            enrolled.extend(found.map(Print::from).map(|print| (print.id.clone(), print)));
-        }
-        Ok(enrolled)
+impl NamesPrints for QueuedLead {
+    fn sift(&mut self, keep: &mut dyn FnMut(&mut Print) -> bool) -> bool {
+        self.lead.as_mut().is_some_and(|lead| lead.sift(keep))
     }
 }

@@ -8,23 +8,25 @@ use futures::stream::{self, StreamExt};
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, Point, Pose, Probe, Radians, TEMPLATE_PPI};
+use ridgeline_node::blocking;
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{
-    self, LatentLink, Marking, MinutiaPair, Role, SearchUnsolvedRequest, SearchUnsolvedResponse,
+    self, LatentLink, Marking, MinutiaPair, SearchUnsolvedRequest, SearchUnsolvedResponse,
 };
-use ridgeline_proto::{Code, Context, Result};
+use ridgeline_proto::{Code, Context, Result, invalid};
 use serde_json::json;
 
-use super::unsolved::filed_lift;
-use super::{Cabinet, under};
-use crate::audit::Action;
-use crate::blobs::sha256;
-use crate::intake::{self, invalid};
-
-use crate::{Caller, Coordinator, LONGEST_CALL, blocking};
+use super::records::{filed_lift, under};
+use super::store::CaseScope;
+use super::unsolved::UnsolvedFile;
+use crate::access::audit::Action;
+use crate::access::caller::Caller;
+use crate::cluster::CALL_TIMEOUT;
+use crate::gallery::intake;
+use crate::metastore::blobs::sha256;
 
 const DEFAULT_TOP: u32 = 20;
-const AT_ONCE: usize = 4;
+const CONCURRENCY: usize = 4;
 /// Stands in for the index score: what half of all impostors reach.
 const NO_INDEX: Bits = Bits(1.0);
 
@@ -67,13 +69,12 @@ fn decode(probe: &FiledProbe) -> Result<Probe> {
     Probe::decode(&probe.features).map_err(|error| Code::Internal.because(error))
 }
 
-impl Coordinator {
+impl UnsolvedFile {
     pub async fn search_unsolved(
         &self,
         caller: &Caller,
         request: SearchUnsolvedRequest,
     ) -> Result<SearchUnsolvedResponse> {
-        caller.require(Role::Search)?;
         let _place = self.admission.search()?;
         let (file, markup) =
             (intake::required(request.file)?, intake::checked_markup(request.markup)?);
@@ -81,20 +82,20 @@ impl Coordinator {
         if top == 0 {
             return Err(invalid("top must be at least 1"));
         }
-        let cabinet = self.cabinet(&request.gallery).await?;
+        let scope = self.case_store.scope(&request.gallery).await?;
         let content = file.content.clone();
         let file_hash = blocking(move || Ok(sha256(&content))).await?;
 
         let search = async {
             let marking = Marking { markup: Some(markup), ppi: file.ppi, fingers: Vec::new() };
-            let made = self.make_probe(&cabinet, file, &marking).await?;
+            let made = self.probes.make_probe(&scope, file, &marking).await?;
             let mut probe = decode(&made)?;
             probe.readings.iter_mut().for_each(|reading| reading.tolerance = Radians(PI));
-            let calibration = cabinet.generation().read_calibration(&self.metadata).await?;
-            self.link(&cabinet, Arc::new(Query { probe, ppi: made.ppi, calibration }), top as usize)
+            let calibration = scope.generation().read_calibration(&self.metadata).await?;
+            self.link(&scope, Arc::new(Query { probe, ppi: made.ppi, calibration }), top as usize)
                 .await
         };
-        let entry = cabinet
+        let entry = scope
             .entry(caller, Action::SearchUnsolved, json!({ "top": top }))
             .with_file(&file_hash);
         let describe = |found: &SearchUnsolvedResponse| {
@@ -102,34 +103,33 @@ impl Coordinator {
                 found.links.iter().take(1000).filter_map(|link| Some(&link.lift.as_ref()?.id));
             json!({ "searched": found.searched, "lifts": Vec::from_iter(lifts) })
         };
-        self.record(entry, Context::within(LONGEST_CALL, search).await, describe).await
+        self.audit.record(entry, Context::within(CALL_TIMEOUT, search).await, describe).await
     }
 
     async fn link(
         &self,
-        cabinet: &Cabinet,
+        scope: &CaseScope,
         query: Arc<Query>,
         top: usize,
     ) -> Result<SearchUnsolvedResponse> {
-        let cursors = self.read_casework(cabinet, |records, keys| {
-            under::<UnsolvedCursor>(records, &keys.cursors())
-        });
+        let cursors = self
+            .case_store
+            .read(scope, |records, keys| under::<UnsolvedCursor>(records, &keys.cursors()));
         let comparisons = cursors.await?.into_iter().map(|cursor| {
             let query = query.clone();
             async move {
-                let compared = match self.filed_probe(cabinet, &cursor).await {
+                let compared = match self.probes.filed_probe(scope, &cursor).await {
                     Ok(filed) => blocking(move || query.compare(&filed)).await,
                     Err(error) => Err(error),
                 };
                 (cursor, compared)
             }
         });
-        let mut comparisons = stream::iter(Vec::from_iter(comparisons)).buffered(AT_ONCE);
+        let mut comparisons = stream::iter(Vec::from_iter(comparisons)).buffered(CONCURRENCY);
 
         let mut found = SearchUnsolvedResponse { ppi: query.ppi, ..Default::default() };
         while let Some((cursor, compared)) = comparisons.next().await {
-            let Some(mut lift) =
-                filed_lift(&mut self.casework.read_stale()?, &cabinet.keys, cursor)?
+            let Some(mut lift) = filed_lift(&mut self.casework.read_stale()?, &scope.keys, cursor)?
             else {
                 continue;
             };

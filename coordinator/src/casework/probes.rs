@@ -1,20 +1,28 @@
 //! The features of a filed latent, which are kept so that each search need not extract them.
 
 use ridgeline_formats::Entry as FileEntry;
-use ridgeline_proto::Result;
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{File, Marking};
-
-use super::Cabinet;
-use crate::Coordinator;
-use crate::intake::{self, invalid};
+use ridgeline_proto::{Result, invalid};
 use ridgeline_search::Plan;
 
-impl Coordinator {
+use super::store::{CaseScope, CaseStore};
+use crate::cluster::workers::Workers;
+use crate::gallery::intake;
+use crate::metastore::store::Store;
+
+#[derive(Clone)]
+pub struct FiledProbes {
+    pub casework: Store,
+    pub workers: Workers,
+    pub case_store: CaseStore,
+}
+
+impl FiledProbes {
     /// The file must hold one probe, or the marking must name one.
-    pub(super) async fn make_probe(
+    pub async fn make_probe(
         &self,
-        cabinet: &Cabinet,
+        scope: &CaseScope,
         file: File,
         marking: &Marking,
     ) -> Result<FiledProbe> {
@@ -31,7 +39,7 @@ impl Coordinator {
                 )));
             }
         };
-        let generation = cabinet.generation();
+        let generation = scope.generation();
         let request = intake::extract_request(&generation, record, &markup);
         let probe = self.workers.probe(&generation, &request).await?;
         Ok(FiledProbe {
@@ -44,23 +52,23 @@ impl Coordinator {
     }
 
     /// After a re-enrolment, it is made again from the lift's file and kept.
-    pub(super) async fn filed_probe(
+    pub async fn filed_probe(
         &self,
-        cabinet: &Cabinet,
+        scope: &CaseScope,
         cursor: &UnsolvedCursor,
     ) -> Result<FiledProbe> {
-        let key = cabinet.keys.probe(&cursor.lift);
+        let key = scope.keys.probe(&cursor.lift);
         let kept = self.casework.read_stale()?.message::<FiledProbe>(&key)?;
-        if let Some(probe) = kept.filter(|probe| probe.generation == cabinet.generation().hash) {
+        if let Some(probe) = kept.filter(|probe| probe.generation == scope.generation().hash) {
             return Ok(probe);
         }
         let marking = |cursor: &UnsolvedCursor| {
             cursor.filing.as_ref().and_then(|filing| filing.marking.clone())
         };
-        let (_, file) = self.lift_file(cabinet, &cursor.lift).await?;
-        let probe = self.make_probe(cabinet, file, &marking(cursor).unwrap_or_default()).await?;
+        let (_, file) = self.case_store.lift_file(scope, &cursor.lift).await?;
+        let probe = self.make_probe(scope, file, &marking(cursor).unwrap_or_default()).await?;
         let keep = self.casework.update(|records| {
-            let current = records.message::<UnsolvedCursor>(&cabinet.keys.cursor(&cursor.lift))?;
+            let current = records.message::<UnsolvedCursor>(&scope.keys.cursor(&cursor.lift))?;
             if current.is_some_and(|current| marking(&current) == marking(cursor)) {
                 records.put_message(&key, &probe);
             }

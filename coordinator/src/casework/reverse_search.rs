@@ -4,31 +4,29 @@
 //! writes nothing for the unsolved file, a crash loses nothing, and prints that arrive together are
 //! searched together.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 use ridgeline_fingerprint::Bits;
+use ridgeline_node::{Directory, Metric, Metrics};
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::Lead;
 use ridgeline_proto::{Code, Context, Result};
+use ridgeline_search::{Plan, Query};
 use tokio::time::{Instant, sleep};
 
 use super::history::{print_ids, with_ids_only};
 use super::keys::Finding;
-use super::unsolved::paused_until;
-use super::{Cabinet, under};
-use crate::access::now;
-use crate::catalog::Gallery;
-use crate::node::Metric;
-use crate::shards::GalleryShards;
-use crate::{Coordinator, LONGEST_CALL};
-use ridgeline_search::{Plan, Query};
+use super::probes::FiledProbes;
+use super::records::{paused_until, under};
+use super::store::{CaseScope, CaseStore};
+use crate::cluster::CALL_TIMEOUT;
+use crate::cluster::shards::{GalleryShards, Shards};
+use crate::metastore::clock::now;
+use crate::metastore::gallery::Gallery;
+use crate::metastore::store::Store;
 
 const LEADS: Metric = Metric("ridgeline_leads_total", "Strong pairs found for unsolved latents.");
-const LOOK_EVERY: Duration = Duration::from_secs(2);
-/// How long the work waits for enrolments to stop, before it goes on beside them.
-const LONGEST_YIELD: Duration = Duration::from_secs(60);
 /// The most leads of one latent in one search.
 const MAX_LEADS: u32 = 100;
 const MIN_LEAD_BITS: f32 = 14.0;
@@ -77,48 +75,20 @@ pub enum Pace {
     Unasked,
 }
 
-impl Coordinator {
-    /// Never ends. The leader of the casework group does the work.
-    pub(crate) async fn run_reverse_searches(&self) {
-        let mut seen = BTreeMap::new();
-        loop {
-            sleep(LOOK_EVERY).await;
-            if !self.casework.is_led_here(self.directory.own_id()) {
-                continue;
-            }
-            let galleries =
-                self.metadata.read_stale().and_then(|mut records| Gallery::all(&mut records));
-            for gallery in galleries.unwrap_or_default() {
-                let seen = seen
-                    .entry(gallery.name.clone())
-                    .or_insert((Frontier::default(), Instant::now()));
-                if let Err(error) = self.look(&Cabinet::of(gallery), seen).await {
-                    tracing::warn!(code = ?error.code, "the unsolved file is behind, and will be tried again");
-                }
-            }
-        }
-    }
+#[derive(Clone)]
+pub struct ReverseSearch {
+    pub metadata: Store,
+    pub casework: Store,
+    pub directory: Arc<Directory>,
+    pub metrics: Metrics,
+    pub shards: Shards,
+    pub case_store: CaseStore,
+    pub probes: FiledProbes,
+}
 
-    /// `seen` is the frontier at the last look, and when the work last had its turn.
-    async fn look(&self, cabinet: &Cabinet, seen: &mut (Frontier, Instant)) -> Result<()> {
-        let mut records = self.casework.read_stale()?;
-        if records.page(&cabinet.keys.cursor(""), "", 1)?.is_empty()
-            || paused_until(&mut records, &cabinet.keys)?.is_some()
-        {
-            return Ok(());
-        }
-        let frontier = Context::within(LONGEST_CALL, self.frontier(cabinet)).await?;
-        let is_enrolling = std::mem::replace(&mut seen.0, frontier.clone()) != frontier;
-        if is_enrolling && seen.1.elapsed() < LONGEST_YIELD {
-            return Ok(());
-        }
-        let outcome = self.catch_up(cabinet, &frontier, Pace::Unasked).await;
-        seen.1 = Instant::now();
-        outcome
-    }
-
-    pub(super) async fn frontier(&self, cabinet: &Cabinet) -> Result<Frontier> {
-        let Some(gallery) = &cabinet.gallery else { return Ok(Frontier::default()) };
+impl ReverseSearch {
+    pub async fn frontier(&self, scope: &CaseScope) -> Result<Frontier> {
+        let Some(gallery) = &scope.gallery else { return Ok(Frontier::default()) };
         let counts =
             try_join_all(gallery.shard_numbers().map(|shard| self.shards.count(gallery, shard)))
                 .await?;
@@ -136,26 +106,21 @@ impl Coordinator {
     }
 
     /// One latent that cannot be searched holds up no other.
-    pub(super) async fn catch_up(
-        &self,
-        cabinet: &Cabinet,
-        frontier: &Frontier,
-        pace: Pace,
-    ) -> Result<()> {
-        let cursors = self.read_casework(cabinet, |records, keys| {
-            under::<UnsolvedCursor>(records, &keys.cursors())
-        });
+    pub async fn catch_up(&self, scope: &CaseScope, frontier: &Frontier, pace: Pace) -> Result<()> {
+        let cursors = self
+            .case_store
+            .read(scope, |records, keys| under::<UnsolvedCursor>(records, &keys.cursors()));
         let mut outcome = Ok(());
         for cursor in cursors.await?.iter().filter(|cursor| frontier.is_ahead_of(cursor)) {
             let start = Instant::now();
-            match Context::within(LONGEST_CALL, self.advance(cabinet, frontier, cursor)).await {
+            match Context::within(CALL_TIMEOUT, self.advance(scope, frontier, cursor)).await {
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) if error.code == Code::NotFound => {}
                 advanced => outcome = outcome.and(advanced),
             }
             if pace == Pace::Unasked {
                 sleep(start.elapsed()).await;
-                if paused_until(&mut self.casework.read_stale()?, &cabinet.keys)?.is_some() {
+                if paused_until(&mut self.casework.read_stale()?, &scope.keys)?.is_some() {
                     break;
                 }
             }
@@ -166,17 +131,17 @@ impl Coordinator {
     /// The leads and the rows that they cover are written together.
     async fn advance(
         &self,
-        cabinet: &Cabinet,
+        scope: &CaseScope,
         frontier: &Frontier,
         cursor: &UnsolvedCursor,
     ) -> Result<()> {
-        let Some(gallery) = &cabinet.gallery else { return Ok(()) };
+        let Some(gallery) = &scope.gallery else { return Ok(()) };
         let mut advanced = UnsolvedCursor {
             numbering: frontier.numbering.clone(),
             last_rows: Vec::new(),
             ..cursor.clone()
         };
-        let (leads, fault) = match self.filed_probe(cabinet, cursor).await {
+        let (leads, fault) = match self.probes.filed_probe(scope, cursor).await {
             Ok(probe) => {
                 advanced.last_rows = frontier.last_rows.clone();
                 (
@@ -190,7 +155,7 @@ impl Coordinator {
         };
         advanced.filing.get_or_insert_default().fault = fault;
 
-        let keys = &cabinet.keys;
+        let keys = &scope.keys;
         let note = self.casework.update(|records| {
             if records.message(&keys.cursor(&cursor.lift))?.as_ref() != Some(cursor) {
                 return Ok(0);

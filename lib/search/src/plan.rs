@@ -1,7 +1,6 @@
 //! A search's options, checked and with their defaults filled in.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 
 use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::reduction::{Bounds, Histogram, Rule, Shortlist};
@@ -9,7 +8,7 @@ use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::finger;
 use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoredIndex};
 use ridgeline_proto::v1::{Index, SearchOptions};
-use ridgeline_proto::{Code, Error, Result};
+use ridgeline_proto::{Result, invalid};
 
 const DEFAULT_TOP: u32 = 20;
 
@@ -121,10 +120,6 @@ impl Plan {
             ..RerankRequest::default()
         }
     }
-}
-
-fn invalid(cause: impl Display) -> Error {
-    Code::Invalid.because(cause)
 }
 
 #[cfg(test)]

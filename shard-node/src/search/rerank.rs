@@ -14,26 +14,10 @@ use super::pool::Cancelled;
 use super::scores::{Hit, Scores};
 use crate::catalogue;
 
-pub struct Compared<'a> {
+struct Compared<'a> {
     hit: Hit<'a>,
     score: Bits,
     comparison: Comparison,
-}
-
-impl<'a> Compared<'a> {
-    pub fn by_index(hit: Hit<'a>) -> Self {
-        Self { hit, score: hit.bits, comparison: Comparison::default() }
-    }
-
-    pub fn describe(self) -> Result<Option<ScoredPrint>> {
-        Ok(catalogue::print(self.hit.data, self.hit.row.print)?.map(|print| ScoredPrint {
-            print: Some(print.record),
-            score: self.score.0,
-            index_score: self.hit.bits.0,
-            pairs: self.comparison.pairs.iter().flat_map(|(a, b)| [a.x, a.y, b.x, b.y]).collect(),
-            mirrored: self.comparison.mirrored,
-        }))
-    }
 }
 
 pub fn rerank(
@@ -55,14 +39,16 @@ pub fn rerank(
             cancelled.check()?;
             match &matcher {
                 Some(matcher) => compare(hit, scores, matcher, request),
-                None => Ok(Some(Compared::by_index(hit))),
+                None => {
+                    Ok(Some(Compared { hit, score: hit.bits, comparison: Comparison::default() }))
+                }
             }
         });
         compared.filter_map(Result::transpose).collect()
     };
     let mut response = RerankResponse::default();
     for compared in compare(tied)? {
-        response.ties.extend(compared.describe()?);
+        response.ties.extend(compared.hit.describe(compared.score, &compared.comparison)?);
     }
     response.best = best(compare(above)?, request.top as usize)?;
     Ok(response)
@@ -107,7 +93,7 @@ fn best(mut compared: Vec<Compared>, top: usize) -> Result<Vec<ScoredPrint>> {
         }
         let finger = (compared.hit.row.subject, compared.hit.row.finger);
         if (finger.1 == 0 || !shown.contains(&finger))
-            && let Some(print) = compared.describe()?
+            && let Some(print) = compared.hit.describe(compared.score, &compared.comparison)?
         {
             shown.insert(finger);
             best.push(print);

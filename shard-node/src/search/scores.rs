@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use ridgeline_consensus::Data;
-use ridgeline_fingerprint::matcher::Screen;
+use ridgeline_fingerprint::matcher::{Comparison, Screen};
 use ridgeline_fingerprint::reduction::{Histogram, Level};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, IndexChoice, IndexScores, Probe, Votes};
@@ -14,10 +14,9 @@ use ridgeline_proto::peer::ScoredPrint;
 use ridgeline_proto::{Bytes, Result};
 
 use super::pool::Cancelled;
-use super::rerank::Compared;
-use crate::Generation;
 use crate::index::Part;
 use crate::stored::Row;
+use crate::{Generation, catalogue};
 
 pub struct Scores {
     pub probe: Probe,
@@ -52,6 +51,17 @@ pub struct Hit<'a> {
 impl Hit<'_> {
     pub fn level(&self) -> u32 {
         Level::of(self.bits).0.into()
+    }
+
+    /// Its row of the answer, or `None` if the print has been deleted since the scan.
+    pub fn describe(&self, score: Bits, comparison: &Comparison) -> Result<Option<ScoredPrint>> {
+        Ok(catalogue::print(self.data, self.row.print)?.map(|print| ScoredPrint {
+            print: Some(print.record),
+            score: score.0,
+            index_score: self.bits.0,
+            pairs: comparison.pairs.iter().flat_map(|(a, b)| [a.x, a.y, b.x, b.y]).collect(),
+            mirrored: comparison.mirrored,
+        }))
     }
 }
 
@@ -123,7 +133,7 @@ impl Scores {
             return Ok(Vec::new());
         }
         let hits = self.hits().filter(|hit| self.reported.contains(&hit.row.subject));
-        hits.filter_map(|hit| Compared::by_index(hit).describe().transpose()).collect()
+        hits.filter_map(|hit| hit.describe(hit.bits, &Comparison::default()).transpose()).collect()
     }
 }
 

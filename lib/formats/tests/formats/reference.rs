@@ -1,4 +1,4 @@
-//! The public reference files in `../shared/formats`. Each test is skipped without that folder.
+//! The public reference files in `../shared/formats`. `make test` runs these where it is there.
 
 use std::path::{Path, PathBuf};
 
@@ -9,12 +9,8 @@ use serde_json::Value;
 
 use crate::samples::*;
 
-fn shared(name: &str) -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/formats");
-    if !folder.exists() {
-        eprintln!("skipped: {name} is in ../shared, which is absent");
-    }
-    folder.exists().then(|| folder.join(name))
+fn shared(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/formats").join(name)
 }
 
 fn read(path: PathBuf) -> Vec<u8> {
@@ -26,8 +22,9 @@ fn entries(bytes: &[u8]) -> Vec<Entry> {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn wsq_files_decode_within_one_grey_level() {
-    let Some(folder) = shared("wsq") else { return };
+    let folder = shared("wsq");
     for (name, bytes) in files_in(&folder).into_iter().filter(|(name, _)| name.ends_with(".wsq")) {
         let answer = pixels(&read(folder.join(&name).with_extension("png")));
         assert!(difference(&pixels(&bytes), &answer).1 <= 1, "{name}");
@@ -35,8 +32,9 @@ fn wsq_files_decode_within_one_grey_level() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn minutiae_records_match_their_json() {
-    let Some(folder) = shared("minutiae") else { return };
+    let folder = shared("minutiae");
     for (name, bytes) in files_in(&folder).into_iter().filter(|(name, _)| !name.ends_with(".json"))
     {
         let records = prints(entries(&bytes));
@@ -62,8 +60,9 @@ fn minutiae_records_match_their_json() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn images_have_their_size_and_resolution() {
-    let Some(folder) = shared("images") else { return };
+    let folder = shared("images");
     for (name, size, ppi) in [
         ("1000ppi.jp2", (908, 1007), 1000.0),
         ("no-resolution.tif", (640, 480), 500.0),
@@ -86,8 +85,9 @@ fn images_have_their_size_and_resolution() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn transactions_give_their_fingers_and_skip_the_rest() {
-    let Some(folder) = shared("ansi-nist") else { return };
+    let folder = shared("ansi-nist");
     let card = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 6, 1];
     let answers: [(&str, &[u8], usize); 17] = [
         ("type-13-14-latent-match.an2", &[8, 8], 0),
@@ -126,8 +126,9 @@ fn transactions_give_their_fingers_and_skip_the_rest() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_real_latent_has_the_same_minutiae_in_both_codings_and_is_measured_at_500_ppi() {
-    let Some(folder) = shared("ansi-nist") else { return };
+    let folder = shared("ansi-nist");
     let [standard, incits] = ["type-9-13-std.an2", "type-9-13-9-14-m1.an2"]
         .map(|name| probe(&read(folder.join(name)), Overrides::default()).unwrap());
     assert_eq!(standard.markup.minutiae.len(), 48);

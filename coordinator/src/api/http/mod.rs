@@ -1,0 +1,143 @@
+//! Carries the public API over HTTP as JSON, and serves the console.
+//!
+//! A call is translated and handed to the gRPC service, so the two cannot differ. Only the
+//! `authorization` header says who calls: with no cookie and no CORS, another site's page can
+//! neither make a call for a signed-in user nor read an answer.
+
+mod console;
+mod fields;
+mod openapi;
+mod relay;
+mod request;
+mod routes;
+
+use std::sync::{Arc, OnceLock};
+
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, WWW_AUTHENTICATE,
+    X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::{Next, from_fn};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures::FutureExt;
+use prost_reflect::MethodDescriptor;
+use ridgeline_proto::link::Link;
+use ridgeline_proto::{Code, Context, Error, MAX_MESSAGE_BYTES};
+use serde_json::json;
+
+use crate::api::grpc;
+use crate::coordinator::Coordinator;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'";
+
+/// It can listen, beside the probes, before the coordinator has opened its store.
+#[derive(Clone, Default)]
+pub struct Api(Arc<OnceLock<Service>>);
+
+struct Service {
+    coordinator: Arc<Coordinator>,
+    link: Link,
+}
+
+/// An error as HTTP tells it.
+struct Refusal(Error);
+
+type Answer = Result<Response, Refusal>;
+
+impl Api {
+    pub fn routes(&self) -> Router {
+        let mut router = Router::new();
+        for method in routes::all() {
+            let (path, may_get) = (routes::path(&method), routes::only_reads(&method));
+            let handler = move |State(api), request| call(api, method.clone(), request).boxed();
+            let route = post(handler.clone());
+            router = router.route(&path, if may_get { route.get(handler) } else { route });
+        }
+        let description = Json(openapi::describe());
+        router
+            .route("/openapi.json", get(async move || description))
+            .route("/session", post(sign_in).delete(sign_out))
+            .merge(console::routes())
+            .fallback(async || Refusal(Code::NotFound.because("/openapi.json lists the routes")))
+            .method_not_allowed_fallback(async || {
+                let refusal =
+                    Refusal(Code::Invalid.because("/openapi.json lists each route's methods"));
+                (StatusCode::METHOD_NOT_ALLOWED, refusal)
+            })
+            .layer(DefaultBodyLimit::max(MAX_MESSAGE_BYTES))
+            .layer(from_fn(frame))
+            .with_state(self.clone())
+    }
+
+    /// Calls are refused until this.
+    pub fn serve(&self, coordinator: &Arc<Coordinator>) {
+        let link = Link::in_process(grpc::callers_routes(coordinator));
+        self.0.get_or_init(|| Service { coordinator: coordinator.clone(), link });
+    }
+
+    fn service(&self) -> Result<&Service, Error> {
+        self.0.get().ok_or_else(|| Code::Unavailable.because("the coordinator is starting"))
+    }
+}
+
+/// The caller is known before the body is read.
+async fn call(api: Api, method: MethodDescriptor, request: Request) -> Answer {
+    let Service { coordinator, link } = api.service()?;
+    let caller = coordinator.sessions.authenticate(authorization(request.headers())).await?;
+    let message = request::read(method.input(), request).await?;
+    Ok(relay::call(link.clone(), caller, &method, message).await?)
+}
+
+async fn sign_in(State(api): State<Api>, headers: HeaderMap) -> Answer {
+    Ok(Json(api.service()?.coordinator.sessions.sign_in(authorization(&headers)).await?)
+        .into_response())
+}
+
+async fn sign_out(State(api): State<Api>, headers: HeaderMap) -> Answer {
+    api.service()?.coordinator.sessions.sign_out(authorization(&headers)).await?;
+    Ok(StatusCode::NO_CONTENT.into_response())
+}
+
+fn authorization(headers: &HeaderMap) -> Option<&str> {
+    headers.get(AUTHORIZATION)?.to_str().ok()
+}
+
+/// Gives the request its context, and the answer the headers that every answer has.
+async fn frame(request: Request, next: Next) -> Response {
+    let context = Context::from_headers(request.headers());
+    let request_id = context.request_id.parse();
+    let mut response = context.scope(next.run(request)).await;
+    let headers = response.headers_mut();
+    if let Ok(id) = request_id {
+        headers.insert(Context::ID_HEADER, id);
+    }
+    for (name, value) in [
+        (CONTENT_SECURITY_POLICY, POLICY),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+        (CACHE_CONTROL, "no-store"),
+    ] {
+        headers.insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let Error { code, message } = self.0;
+        let challenge = (code == Code::Unauthenticated).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        (code.http(), challenge, Json(json!({ "error": message }))).into_response()
+    }
+}

@@ -1,0 +1,81 @@
+//! Reads a request's message from its query and its body: JSON, a form, or a bare file.
+
+use axum::extract::{FromRequest, Multipart, Query, Request};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
+use ridgeline_proto::{Bytes, MAX_MESSAGE_BYTES, Result};
+
+use super::{fields, routes};
+use ridgeline_node::blocking;
+use ridgeline_proto::invalid;
+
+pub async fn read(descriptor: MessageDescriptor, request: Request) -> Result<DynamicMessage> {
+    let headers = request.headers();
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let length = header(CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+    if length.is_some_and(|length| length > MAX_MESSAGE_BYTES as u64) {
+        return Err(invalid(format!("a request is at most {} MiB", MAX_MESSAGE_BYTES >> 20)));
+    }
+    let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
+    let Query(query): Query<Vec<(String, String)>> =
+        Query::try_from_uri(request.uri()).map_err(|fault| invalid(fault.body_text()))?;
+
+    let mut message = DynamicMessage::new(descriptor.clone());
+    if content_type.starts_with("multipart/form-data") {
+        read_form(&mut message, request).await?;
+    } else {
+        let body =
+            Bytes::from_request(request, &()).await.map_err(|fault| invalid(fault.body_text()))?;
+        let is_file = routes::file_field(&descriptor).is_some()
+            && !content_type.starts_with("application/json");
+        match body.is_empty() {
+            true => {}
+            false if is_file => attach(&mut message, "", body)?,
+            false => message = blocking(move || read_json(descriptor, &body)).await?,
+        }
+    }
+    for (name, text) in query {
+        fields::set(&mut message, &name, &text)?;
+    }
+    Ok(message)
+}
+
+fn read_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<DynamicMessage> {
+    let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    let mut reader = serde_json::Deserializer::from_slice(text);
+    let message = DynamicMessage::deserialize(descriptor, &mut reader);
+    message
+        .and_then(|message| reader.end().map(|()| message))
+        .map_err(|fault| invalid(format!("the JSON body is at fault: {fault}")))
+}
+
+async fn read_form(message: &mut DynamicMessage, request: Request) -> Result<()> {
+    let mut form =
+        Multipart::from_request(request, &()).await.map_err(|fault| invalid(fault.body_text()))?;
+    let unreadable = |fault: axum::extract::multipart::MultipartError| invalid(fault.body_text());
+    while let Some(part) = form.next_field().await.map_err(unreadable)? {
+        match part.name().unwrap_or_default().to_owned() {
+            name if name == "file" => {
+                let file_name = part.file_name().unwrap_or_default().to_owned();
+                attach(message, &file_name, part.bytes().await.map_err(unreadable)?)?;
+            }
+            name => fields::set(message, &name, &part.text().await.map_err(unreadable)?)?,
+        }
+    }
+    Ok(())
+}
+
+/// A name that the request gives wins over the upload's own.
+fn attach(message: &mut DynamicMessage, name: &str, content: Bytes) -> Result<()> {
+    let field = routes::file_field(&message.descriptor())
+        .ok_or_else(|| invalid("this route takes no file"))?;
+    let file = message.get_field_mut(&field).as_message_mut().expect("the field is a File");
+    if file.has_field_by_name("content") {
+        return Err(invalid("a request carries one file; send each in a request of its own"));
+    }
+    file.set_field_by_name("content", Value::Bytes(content));
+    if !file.has_field_by_name("name") {
+        file.set_field_by_name("name", Value::String(name.into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The public API. `methods` lists what it offers, and [`grpc`] and [`http`] carry the calls.
+
+pub mod grpc;
+pub mod http;
+mod methods;

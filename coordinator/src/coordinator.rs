@@ -1,0 +1,266 @@
+//! Puts the services together. Each is given only what it uses, and only services that were made
+//! before it, so the dependencies run one way.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ridgeline_consensus::Host;
+use ridgeline_node::{Directory, Metrics};
+use ridgeline_proto::Result;
+use ridgeline_proto::peer::Cluster;
+use ridgeline_proto::v1::Role;
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use crate::access::audit::AuditTrail;
+use crate::access::sessions::Sessions;
+use crate::access::tokens::Tokens;
+use crate::casework::cases::Cases;
+use crate::casework::probes::FiledProbes;
+use crate::casework::reverse_search::ReverseSearch;
+use crate::casework::store::CaseStore;
+use crate::casework::unsolved::UnsolvedFile;
+use crate::cluster::allocator::Allocator;
+use crate::cluster::overview::Overview;
+use crate::cluster::roster::Roster;
+use crate::cluster::shards::Shards;
+use crate::cluster::workers::Workers;
+use crate::gallery::admission::Admission;
+use crate::gallery::calibrate::Calibrator;
+use crate::gallery::creation::Galleries;
+use crate::gallery::enroll::Enroller;
+use crate::gallery::prints::Prints;
+use crate::gallery::search::Searcher;
+use crate::jobs::backup::Backups;
+use crate::jobs::membership::Membership;
+use crate::jobs::placement::Placement;
+use crate::jobs::purge::Purger;
+use crate::jobs::reenroll::Reenroller;
+use crate::jobs::reenroll::backfill::Backfill;
+use crate::jobs::runner::repeat_as_leader;
+use crate::jobs::unsolved::UnsolvedJob;
+use crate::metastore::catalog::Catalog;
+use crate::metastore::nodes::Nodes;
+use crate::metastore::store::{KeyValues, Store};
+use crate::metastore::{AUDIT_GROUP, CASEWORK_GROUP, GROUPS, METADATA_GROUP};
+
+const AUDIT_EXPIRY_EVERY: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// How many shard nodes hold each shard of a new gallery.
+    pub replicas: usize,
+    /// How many searches may be in progress before more are refused.
+    pub most_searches: usize,
+    pub audit_retention: Duration,
+    /// The free space at which enrolments stop, so that searches and deletes can still be recorded.
+    pub reserve_bytes: u64,
+}
+
+pub struct Coordinator {
+    pub(crate) audit: AuditTrail,
+    pub tokens: Tokens,
+    pub(crate) sessions: Sessions,
+    pub(crate) overview: Overview,
+    pub allocator: Allocator,
+    pub(crate) galleries: Galleries,
+    pub(crate) enroller: Enroller,
+    pub(crate) searcher: Searcher,
+    pub(crate) prints: Prints,
+    pub(crate) calibrator: Calibrator,
+    pub(crate) cases: Cases,
+    pub(crate) unsolved: UnsolvedFile,
+    membership: Membership,
+    unsolved_job: UnsolvedJob,
+    pub(crate) purger: Purger,
+    pub placement: Placement,
+    pub backfill: Backfill,
+    pub(crate) reenroller: Reenroller,
+    pub(crate) backups: Backups,
+    pub(crate) metrics: Metrics,
+    audit_retention: Duration,
+    directory: Arc<Directory>,
+    host: Host<KeyValues>,
+    roster: Arc<Roster>,
+    draining: CancellationToken,
+}
+
+/// A struct whose fields are clones of the variables with their names.
+macro_rules! service {
+    ($name:ident { $($shared:ident),+ $(; $field:ident: $value:expr)? }) => {
+        $name { $($shared: $shared.clone(),)+ $($field: $value)? }
+    };
+}
+
+impl Coordinator {
+    /// Opens the store in `path`. It blocks. Calls fail until [`Self::start`].
+    pub fn open(
+        path: &Path,
+        directory: Arc<Directory>,
+        metrics: Metrics,
+        settings: Settings,
+    ) -> Result<Arc<Self>> {
+        let storage = ridgeline_consensus::Settings {
+            reserve_bytes: settings.reserve_bytes,
+            ..Default::default()
+        };
+        let host = Host::open(path, directory.own_id(), directory.clone(), storage)?;
+        let store = |group| Store::new(host.clone(), group, directory.own_id());
+        let (metadata, casework) = (store(METADATA_GROUP), store(CASEWORK_GROUP));
+        let (shards, workers) =
+            (Shards::new(directory.clone()), Workers::new(directory.clone(), metadata.clone()));
+        let (admission, draining) =
+            (Admission::new(settings.most_searches), CancellationToken::new());
+
+        let catalog = service!(Catalog { metadata });
+        let nodes = service!(Nodes { metadata, directory });
+        let audit = AuditTrail { store: store(AUDIT_GROUP) };
+        let tokens = service!(Tokens { metadata, audit });
+        let sessions = service!(Sessions { metadata, audit });
+        let overview =
+            service!(Overview { metadata, directory, nodes; replicas: settings.replicas });
+        let allocator = service!(Allocator { metadata, directory, shards, catalog, nodes; replicas: settings.replicas });
+        let galleries =
+            service!(Galleries { metadata, catalog, audit, allocator; creating: Arc::default() });
+        let enroller = service!(Enroller {
+            metrics,
+            shards,
+            workers,
+            admission,
+            draining,
+            catalog,
+            audit,
+            tokens,
+            galleries
+        });
+        let searcher =
+            service!(Searcher { metadata, metrics, shards, workers, admission, catalog, audit });
+        let prints = service!(Prints { shards, workers, admission, catalog, audit });
+        let calibrator = service!(Calibrator { metadata, shards, workers, catalog, audit });
+        let case_store = service!(CaseStore { casework, shards, catalog });
+        let cases = service!(Cases { casework, admission, audit, searcher, case_store });
+        let probes = service!(FiledProbes { casework, workers, case_store });
+        let reverse_search = service!(ReverseSearch {
+            metadata,
+            casework,
+            directory,
+            metrics,
+            shards,
+            case_store,
+            probes
+        });
+        let unsolved = service!(UnsolvedFile {
+            metadata,
+            casework,
+            admission,
+            audit,
+            case_store,
+            probes,
+            reverse_search
+        });
+        let membership = service!(Membership { host, metadata, directory, nodes, allocator });
+        let unsolved_job = service!(UnsolvedJob { metadata, casework, reverse_search });
+        let purger = service!(Purger { host, metadata, casework, directory, shards, nodes, audit, case_store; purging: Arc::default() });
+        let placement = service!(Placement { metadata, directory, metrics, shards, catalog, nodes, audit, allocator; replicas: settings.replicas });
+        let backfill = service!(Backfill { metadata, shards, workers, catalog });
+        let reenroller = service!(Reenroller {
+            metadata,
+            directory,
+            shards,
+            catalog,
+            nodes,
+            audit,
+            allocator,
+            backfill
+        });
+        let backups =
+            service!(Backups { metadata, casework, directory, shards, catalog, audit, allocator });
+        Ok(Arc::new(Self {
+            roster: Arc::new(Roster::new(directory.clone())),
+            audit_retention: settings.audit_retention,
+            audit,
+            tokens,
+            sessions,
+            overview,
+            allocator,
+            galleries,
+            enroller,
+            searcher,
+            prints,
+            calibrator,
+            cases,
+            unsolved,
+            membership,
+            unsolved_job,
+            purger,
+            placement,
+            backfill,
+            reenroller,
+            backups,
+            metrics,
+            directory,
+            host,
+            draining,
+        }))
+    }
+
+    /// Waits for the cluster of the coordinators at `seeds`, or founds it with them.
+    pub async fn find_or_found(&self, seeds: &[String]) -> Cluster {
+        self.roster.find_or_found(seeds).await
+    }
+
+    /// Takes this node's place in the metadata, audit and casework groups.
+    pub async fn start(&self, cluster: Cluster) -> Result<()> {
+        for group in GROUPS {
+            if cluster.founders.contains(&self.directory.own_id()) {
+                self.host.bootstrap(group, &cluster.founders).await?;
+            } else {
+                self.host.join(group).await?;
+            }
+        }
+        self.directory.enter(cluster);
+        Ok(())
+    }
+
+    /// What other nodes call.
+    pub fn peer_routes(&self) -> Routes {
+        Routes::new(self.host.service()).add_service(self.roster.clone().service())
+    }
+
+    pub fn host(&self) -> &Host<KeyValues> {
+        &self.host
+    }
+
+    /// Whether it has caught up and is in touch with a quorum, without which it can answer nothing.
+    pub fn is_ready(&self) -> bool {
+        self.host.is_ready()
+            && self.host.status().replicas.iter().all(|replica| replica.leader != 0)
+    }
+
+    /// Has enrolment streams finish the files that they have begun, and end.
+    pub fn drain(&self) {
+        self.draining.cancel();
+    }
+
+    /// Runs every job but placement, which a single process does not need. Never ends.
+    pub async fn run_jobs(&self) {
+        let expire = async || self.audit.expire(self.audit_retention).await;
+        let retention =
+            repeat_as_leader("retention", &self.audit.store, AUDIT_EXPIRY_EVERY, expire);
+        tokio::join!(
+            self.membership.run(),
+            self.unsolved_job.run(),
+            self.purger.run(),
+            self.backfill.run(),
+            retention
+        );
+    }
+
+    /// Makes a code that signs in to the console as the admin token `secret`.
+    pub async fn sign_in_code(&self, secret: &str) -> Result<String> {
+        let admin = self.sessions.authenticate(Some(&format!("Bearer {secret}"))).await?;
+        admin.require(Role::Admin)?;
+        Ok(self.sessions.create_sign_in_code(&admin, Default::default()).await?.code)
+    }
+}

@@ -1,0 +1,122 @@
+//! Deletes prints from every layout of a gallery.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use ridgeline_proto::peer::delete_prints_request::Target as ShardTarget;
+use ridgeline_proto::peer::{DeletePrintsRequest, PrintRecord};
+use ridgeline_proto::v1::delete_request::Target;
+use ridgeline_proto::v1::{self, DeleteRequest, DeleteResponse};
+use ridgeline_proto::{Code, Context, Result, id_text};
+use serde_json::json;
+
+use super::prints::Prints;
+use crate::access::audit::{Action, AuditEntry};
+use crate::access::caller::Caller;
+use crate::cluster::CALL_TIMEOUT;
+use crate::metastore::gallery::Gallery;
+use crate::metastore::names;
+
+impl Prints {
+    pub async fn delete(&self, caller: &Caller, request: DeleteRequest) -> Result<DeleteResponse> {
+        let (target, settings) = match &request.target {
+            Some(Target::Subject(subject)) => {
+                let subject = names::subject(subject)?;
+                (ShardTarget::Subject(subject.clone()), json!({ "subject": subject }))
+            }
+            Some(Target::Print(id)) => {
+                let id = names::parse_print_id(id)?;
+                (ShardTarget::Print(id), json!({ "print": id_text(id) }))
+            }
+            None => return Err(Code::Invalid.because("the request names no subject and no print")),
+        };
+        let gallery = self.catalog.gallery(&request.gallery).await?;
+        let entry = AuditEntry::new(caller, Action::Delete, settings).of(&gallery);
+        let delete = Context::within(CALL_TIMEOUT, self.delete_everywhere(&gallery, &target));
+        let describe = |deleted: &Vec<v1::Print>| json!({ "deleted": Vec::from_iter(deleted.iter().map(|print| &print.id)) });
+        Ok(DeleteResponse { deleted: self.audit.record_change(entry, delete, describe).await? })
+    }
+
+    /// Deletes from every layout that the gallery has.
+    async fn delete_everywhere(
+        &self,
+        gallery: &Gallery,
+        target: &ShardTarget,
+    ) -> Result<Vec<v1::Print>> {
+        let deleted = &Mutex::new(Vec::new());
+        let delete = self.catalog.fenced(gallery, |gallery| async move {
+            let prints = self.delete_from_both(&gallery, target).await?;
+            deleted.lock().unwrap().extend(prints);
+            Ok(())
+        });
+        let outcome = delete.await;
+        let deleted = std::mem::take(&mut *deleted.lock().unwrap());
+        match outcome {
+            // An earlier try left nothing for the last one.
+            Err(error) if error.code == Code::NotFound && !deleted.is_empty() => Ok(deleted),
+            outcome => outcome.map(|()| deleted),
+        }
+    }
+
+    /// The other layout gets its tombstone even if it has no such print, since a copy may be on
+    /// its way there. It may also have a print that the serving layout failed to extract.
+    async fn delete_from_both(
+        &self,
+        gallery: &Gallery,
+        target: &ShardTarget,
+    ) -> Result<Vec<v1::Print>> {
+        match (self.delete_prints(gallery, target.clone()).await, gallery.other()) {
+            (Ok(prints), Some(other)) if !prints.is_empty() => self
+                .write_tombstone(other, &prints[0].subject, target.clone())
+                .await
+                .map(|_| prints),
+            (Err(error), Some(other)) if error.code == Code::NotFound => {
+                self.delete_prints(other, target.clone()).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn delete_prints(
+        &self,
+        gallery: &Gallery,
+        target: ShardTarget,
+    ) -> Result<Vec<v1::Print>> {
+        let (subject, prints) = match &target {
+            ShardTarget::Subject(subject) => {
+                (subject.clone(), self.shards.prints_of(gallery, subject).await?)
+            }
+            ShardTarget::Print(id) => {
+                let (_, print) = self.find_print(gallery, *id).await?;
+                (print.subject.clone(), vec![print])
+            }
+        };
+        if prints.is_empty() {
+            return Err(Code::NotFound.because(format!("the subject {subject:?} is not enrolled")));
+        }
+        let mut known: BTreeMap<_, _> = prints.into_iter().map(|print| (print.id, print)).collect();
+        let enrolled_meanwhile =
+            |id| PrintRecord { id, subject: subject.clone(), ..Default::default() };
+        let deleted = self.write_tombstone(gallery, &subject, target).await?.into_iter();
+        Ok(deleted
+            .map(|id| v1::Print::from(known.remove(&id).unwrap_or_else(|| enrolled_meanwhile(id))))
+            .collect())
+    }
+
+    /// Leaves a tombstone, and gives the ids of the prints that it removed.
+    async fn write_tombstone(
+        &self,
+        gallery: &Gallery,
+        subject: &str,
+        target: ShardTarget,
+    ) -> Result<Vec<u64>> {
+        let shard = gallery.shard_of(subject);
+        let as_of = self.shards.lookup(gallery, shard, &[]).await?.as_of;
+        let request =
+            &DeletePrintsRequest { shard: gallery.group(shard), as_of, target: Some(target) };
+        let delete = self.shards.call(gallery, shard, |mut client| async move {
+            Ok(client.delete(request.clone()).await?)
+        });
+        Ok(delete.await?.into_inner().prints)
+    }
+}

@@ -1,0 +1,143 @@
+//! Enrols one print: looks it up, extracts it if it is new, and stores it.
+
+use std::sync::OnceLock;
+
+use ridgeline_formats::{Claim, Record};
+use ridgeline_proto::peer::{PrintRecord, PutOutcome, PutPrintRequest};
+use ridgeline_proto::v1::enrolment::Status;
+use ridgeline_proto::v1::{self, Enrolment};
+use ridgeline_proto::{Code, Result, id_text};
+use serde_json::json;
+
+use super::{Destination, Enroller, Submission, status_name, with_status};
+use crate::access::audit::{Action, AuditEntry};
+use crate::gallery::intake;
+use crate::metastore::clock::unix_seconds;
+use crate::metastore::gallery::Gallery;
+use crate::metastore::generation::Generation;
+use crate::metastore::names;
+
+impl Enroller {
+    /// Enrols it again if the gallery's generation was switched meanwhile.
+    pub(super) async fn enroll_fenced(
+        &self,
+        to: &Destination<'_>,
+        file: &Submission,
+        record: &Record,
+    ) -> Result<Enrolment> {
+        let Some(gallery) = to.gallery.as_ref().filter(|_| !to.dry_run) else {
+            return self.enroll_print(to, file, record).await;
+        };
+        let first = &OnceLock::new();
+        let enrol = self.catalog.fenced(gallery, |gallery| async move {
+            let to = Destination { gallery: Some(gallery), ..*to };
+            let enrolment = self.enroll_print(&to, file, record).await?;
+            Ok(first.get_or_init(|| enrolment).clone())
+        });
+        enrol.await
+    }
+
+    async fn enroll_print(
+        &self,
+        to: &Destination<'_>,
+        file: &Submission,
+        record: &Record,
+    ) -> Result<Enrolment> {
+        let generation = to
+            .gallery
+            .as_ref()
+            .map_or_else(Generation::builtin, |gallery| gallery.generation.clone());
+        let (request, source_hash) =
+            intake::hashed_request(generation.clone(), record.clone()).await?;
+        let id = names::print_id(&file.subject, record.finger, &source_hash);
+        let audit_entry = |gallery| {
+            let settings =
+                json!({ "subject": file.subject, "finger": record.finger, "print": id_text(id) });
+            AuditEntry::new(to.caller, Action::Enroll, settings).of(gallery).with_file(&file.hash)
+        };
+        let describe = |done: &Enrolment| json!({ "status": status_name(done.status()), "ppi": done.print.as_ref().map(|print| print.ppi) });
+
+        let (mut stored, mut as_of) = (None, 0);
+        if let Some(gallery) = &to.gallery {
+            let mut found =
+                self.shards.lookup(gallery, gallery.shard_of(&file.subject), &[id]).await?;
+            (stored, as_of) = (found.prints.pop(), found.as_of);
+            if let Some(stored) =
+                stored.clone().filter(|stored| !may_correct(record.resolution, stored))
+            {
+                let unchanged = Ok(Enrolment {
+                    print: Some(v1::Print::from(stored)),
+                    ..with_status(Status::Unchanged)
+                });
+                return if to.dry_run {
+                    unchanged
+                } else {
+                    self.audit.record(audit_entry(gallery), unchanged, describe).await
+                };
+            }
+        }
+
+        let extracted = self.workers.template(&generation, &request).await?;
+        let print = PrintRecord {
+            id,
+            subject: file.subject.clone(),
+            finger: record.finger.into(),
+            impression: record.impression.map(u32::from),
+            ppi: extracted.ppi,
+            ppi_given: matches!(record.resolution, Claim::Given(_)),
+            name: file.name.clone(),
+            minutiae_only: record.source.is_minutiae(),
+            enrolled_at: unix_seconds(),
+        };
+        let answer = |status| Enrolment {
+            print: Some(v1::Print::from(print.clone())),
+            ppi_origin: extracted.ppi_origin,
+            ..with_status(status)
+        };
+        let Some(gallery) = to.gallery.as_ref().filter(|_| !to.dry_run) else {
+            return Ok(answer(match stored {
+                None => Status::Added,
+                Some(stored) if stored.ppi == print.ppi => Status::Unchanged,
+                Some(_) => Status::Updated,
+            }));
+        };
+
+        self.audit.store.check_disk_space()?;
+        let shard = gallery.shard_of(&file.subject);
+        let put = PutPrintRequest {
+            shard: gallery.group(shard),
+            generation: gallery.generation_number(),
+            as_of,
+            print: Some(print.clone()),
+            source: request.source,
+            template: extracted.features,
+        };
+        let store = async { self.put(gallery, shard, &put).await.map(answer) };
+        self.audit.record_change(audit_entry(gallery), store, describe).await
+    }
+
+    async fn put(&self, gallery: &Gallery, shard: u32, put: &PutPrintRequest) -> Result<Status> {
+        let call = self
+            .shards
+            .call(gallery, shard, |mut client| async move { Ok(client.put(put.clone()).await?) });
+        match call.await?.into_inner().outcome() {
+            PutOutcome::Added => Ok(Status::Added),
+            PutOutcome::Updated => Ok(Status::Updated),
+            PutOutcome::Unchanged => Ok(Status::Unchanged),
+            PutOutcome::Deleted => {
+                Err(Code::Refused.because("it was deleted while it was being enrolled"))
+            }
+            PutOutcome::Unspecified => Err(Code::Internal.because("the shard gave no outcome")),
+        }
+    }
+}
+
+/// Whether enrolling a stored print again might change its resolution. A file's tag never undoes a
+/// resolution that somebody gave.
+fn may_correct(claim: Claim, stored: &PrintRecord) -> bool {
+    match claim {
+        Claim::Given(ppi) => ppi != stored.ppi,
+        Claim::Tagged { x, .. } => !stored.ppi_given && (x - stored.ppi).abs() >= 1.0,
+        Claim::Unknown => false,
+    }
+}

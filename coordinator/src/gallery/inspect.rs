@@ -1,0 +1,63 @@
+//! Shows what is read and extracted from a file, and touches no gallery.
+
+use ridgeline_formats::Entry as FileEntry;
+use ridgeline_node::blocking;
+use ridgeline_proto::v1::{InspectRequest, InspectResponse, InspectedPrint, SkippedRecord};
+use ridgeline_proto::{Context, Result, invalid, peer};
+
+use super::intake;
+use super::search::Searcher;
+use crate::cluster::CALL_TIMEOUT;
+use crate::metastore::generation::Generation;
+use crate::metastore::names::{DEFAULT_GALLERY, gallery_name};
+
+impl Searcher {
+    pub async fn inspect(&self, request: InspectRequest) -> Result<InspectResponse> {
+        let _place = self.admission.search()?;
+        let InspectRequest { gallery, file, markup, image, enhanced, overlay } = request;
+        let (file, markup) = (intake::required(file)?, intake::checked_markup(markup)?);
+        let gallery = match gallery_name(&gallery)? {
+            DEFAULT_GALLERY => self.catalog.find_gallery(DEFAULT_GALLERY).await?,
+            name => Some(self.catalog.gallery(name).await?),
+        };
+        let generation = gallery.map_or_else(Generation::builtin, |gallery| gallery.generation);
+        let overrides = intake::probe_overrides(&file, &markup);
+        let entries =
+            blocking(move || intake::read(&file)?.for_inspection(&overrides).map_err(invalid))
+                .await?;
+
+        let mut response = InspectResponse::default();
+        for entry in intake::chosen(entries, &markup)? {
+            match entry {
+                FileEntry::Print(record) => {
+                    let print = Some(intake::extract_request(&generation, &record, &markup));
+                    let request = peer::InspectRequest { print, image, enhanced, overlay };
+                    let found =
+                        Context::within(CALL_TIMEOUT, self.workers.inspect(&generation, &request))
+                            .await?;
+                    let (finger, latent) = (record.finger.into(), record.latent);
+                    response.prints.push(InspectedPrint {
+                        record: record.label,
+                        finger,
+                        latent,
+                        ..found
+                    });
+                }
+                FileEntry::Refused { label, cause } => {
+                    let failure = Some(invalid(cause).into());
+                    response.prints.push(InspectedPrint {
+                        record: label,
+                        failure,
+                        ..Default::default()
+                    });
+                }
+                FileEntry::Skipped(skipped) => {
+                    response
+                        .skipped
+                        .push(SkippedRecord { record: skipped.label, reason: skipped.reason });
+                }
+            }
+        }
+        Ok(response)
+    }
+}

@@ -1,0 +1,11 @@
+//! What can be done with a gallery: make it, enrol, search, list, delete and calibrate.
+
+pub mod admission;
+pub mod calibrate;
+pub mod creation;
+pub mod delete;
+pub mod enroll;
+pub mod inspect;
+pub mod intake;
+pub mod prints;
+pub mod search;

@@ -1,0 +1,160 @@
+//! Counts, lists and shows a gallery's prints.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use futures::future::{join_all, try_join_all};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use ridgeline_proto::peer::{PrintRecord, ReadSourceRequest};
+use ridgeline_proto::v1::{
+    self, ListPrintsRequest, ListPrintsResponse, ReadImageRequest, ReadImageResponse,
+    StatusRequest, StatusResponse,
+};
+use ridgeline_proto::{Code, Context, Result, id_text};
+use serde_json::json;
+
+use super::admission::Admission;
+use crate::access::audit::{Action, AuditEntry, AuditTrail};
+use crate::access::caller::Caller;
+use crate::cluster::CALL_TIMEOUT;
+use crate::cluster::shards::{Shards, read_source};
+use crate::cluster::workers::Workers;
+use crate::metastore::catalog::Catalog;
+use crate::metastore::gallery::Gallery;
+use crate::metastore::names;
+
+const LIST_PAGE: usize = 500;
+
+/// How far a listing has read one shard.
+#[derive(Default)]
+struct Cursor {
+    waiting: VecDeque<PrintRecord>,
+    last_read: Option<PrintRecord>,
+    ended: bool,
+}
+
+#[derive(Clone)]
+pub struct Prints {
+    pub shards: Shards,
+    pub workers: Workers,
+    pub admission: Admission,
+    pub catalog: Catalog,
+    pub audit: AuditTrail,
+}
+
+impl Prints {
+    pub async fn status(&self, request: StatusRequest) -> Result<StatusResponse> {
+        let gallery = self.catalog.gallery(&request.gallery).await?;
+        let counts =
+            try_join_all(gallery.shard_numbers().map(|shard| self.shards.count(&gallery, shard)))
+                .await?;
+        let runtimes: BTreeSet<_> =
+            self.workers.up().into_iter().map(|worker| worker.runtime).collect();
+        Ok(StatusResponse {
+            gallery: Some(gallery.summary()),
+            prints: counts.iter().map(|count| count.prints).sum(),
+            subjects: counts.iter().map(|count| count.subjects).sum(),
+            runtimes: runtimes.into_iter().collect(),
+        })
+    }
+
+    pub async fn list_prints(
+        self,
+        request: ListPrintsRequest,
+    ) -> Result<BoxStream<'static, Result<ListPrintsResponse>>> {
+        let subjects = request.subjects.iter().map(|subject| names::subject(subject));
+        let subjects: BTreeSet<_> = subjects.collect::<Result<_>>()?;
+        let gallery = Arc::new(self.catalog.gallery(&request.gallery).await?);
+        let page = |prints: Vec<_>| ListPrintsResponse {
+            prints: prints.into_iter().map(v1::Print::from).collect(),
+        };
+
+        if !subjects.is_empty() {
+            let of_subject = move |subject: String| {
+                let (this, gallery) = (self.clone(), gallery.clone());
+                async move { this.shards.prints_of(&gallery, &subject).await }
+            };
+            return Ok(stream::iter(subjects).then(of_subject).map_ok(page).boxed());
+        }
+        let cursors = Vec::from_iter(gallery.shard_numbers().map(|_| Cursor::default()));
+        let pages = stream::try_unfold(cursors, move |mut cursors| {
+            let (this, gallery) = (self.clone(), gallery.clone());
+            async move {
+                let prints = this.next_in_order(&gallery, &mut cursors).await?;
+                Ok((!prints.is_empty()).then_some((prints, cursors)))
+            }
+        });
+        Ok(pages.map_ok(page).boxed())
+    }
+
+    /// Merges the shards' lists, up to a page or until one of them must be read further.
+    async fn next_in_order(
+        &self,
+        gallery: &Gallery,
+        cursors: &mut [Cursor],
+    ) -> Result<Vec<PrintRecord>> {
+        let is_dry = |cursor: &Cursor| cursor.waiting.is_empty() && !cursor.ended;
+        let mut refills = Vec::new();
+        for (shard, cursor) in (0..).zip(cursors.iter_mut()).filter(|(_, cursor)| is_dry(cursor)) {
+            refills.push(async move {
+                let page = self.shards.page(gallery, shard, None, cursor.last_read.take()).await?;
+                *cursor = Cursor {
+                    last_read: page.prints.last().cloned(),
+                    ended: !page.more,
+                    waiting: page.prints.into(),
+                };
+                Result::<()>::Ok(())
+            });
+        }
+        try_join_all(refills).await?;
+
+        let mut prints = Vec::new();
+        while prints.len() < LIST_PAGE && !cursors.iter().any(is_dry) {
+            let waiting = cursors
+                .iter_mut()
+                .map(|cursor| &mut cursor.waiting)
+                .filter(|waiting| !waiting.is_empty());
+            let Some(first) = waiting.min_by(|a, b| a[0].subject.cmp(&b[0].subject)) else { break };
+            prints.extend(first.pop_front());
+        }
+        Ok(prints)
+    }
+
+    pub async fn read_image(
+        &self,
+        caller: &Caller,
+        request: ReadImageRequest,
+    ) -> Result<ReadImageResponse> {
+        let _place = self.admission.search()?;
+        let (id, gallery) =
+            (names::parse_print_id(&request.print)?, self.catalog.gallery(&request.gallery).await?);
+        let entry = AuditEntry::new(caller, Action::ReadImage, json!({ "print": id_text(id) }))
+            .of(&gallery);
+        let read = async {
+            let (shard, print) = self.find_print(&gallery, id).await?;
+            let request = ReadSourceRequest { shard: gallery.group(shard), print: id };
+            let source = self.shards.call(&gallery, shard, |client| read_source(client, request));
+            let image = self.workers.render(source.await?).await?;
+            Ok(ReadImageResponse { print: Some(v1::Print::from(print)), image })
+        };
+        let describe = |read: &ReadImageResponse| json!({ "subject": read.print.as_ref().map(|print| &print.subject) });
+        self.audit.record(entry, Context::within(CALL_TIMEOUT, read).await, describe).await
+    }
+
+    /// An id does not tell its shard, so all are asked. It is missing only if all of them say so.
+    pub async fn find_print(&self, gallery: &Gallery, id: u64) -> Result<(u32, PrintRecord)> {
+        let ids = [id];
+        let answers =
+            join_all(gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, &ids)))
+                .await;
+        let mut failure = Code::NotFound.because(format!("there is no print {}", id_text(id)));
+        for (shard, answer) in (0..).zip(answers) {
+            match answer.map(|mut found| found.prints.pop()) {
+                Ok(Some(print)) => return Ok((shard, print)),
+                Ok(None) => {}
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+}

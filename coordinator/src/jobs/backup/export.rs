@@ -1,0 +1,122 @@
+//! Reads a running cluster for a backup.
+
+use std::sync::Arc;
+
+use futures::stream::{self, Stream, StreamExt, TryStreamExt};
+use ridgeline_proto::v1::{
+    BackupGallery, BackupModels, BackupPrint, BackupPrints, BackupRecord, BeginBackupResponse,
+    ExportListRequest, ExportModelsRequest, ExportPrintsRequest, ExportRecordsRequest,
+};
+use ridgeline_proto::{Code, Context, Result, id_text};
+use serde_json::json;
+use tokio_stream::wrappers::ReceiverStream;
+
+use super::Backups;
+use crate::access::audit::{Action, AuditEntry};
+use crate::access::caller::Caller;
+use crate::cluster::CALL_TIMEOUT;
+use crate::metastore::gallery::Gallery;
+
+const CONCURRENCY: usize = 8;
+
+impl Backups {
+    pub async fn begin_backup(&self, caller: &Caller) -> Result<BeginBackupResponse> {
+        let stored = Gallery::all(&mut self.metadata.read().await?)?;
+        let describe = |gallery: Gallery| {
+            gallery.check_restored()?;
+            let shards = gallery.shard_numbers().end;
+            Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards })
+        };
+        let galleries = stored.into_iter().map(describe).collect::<Result<Vec<_>>>();
+        let entry = AuditEntry::new(caller, Action::Backup, json!({}));
+        Ok(BeginBackupResponse {
+            galleries: self
+                .audit
+                .record(entry, galleries, |all| json!({ "galleries": all.len() }))
+                .await?,
+            cluster: self
+                .directory
+                .cluster()
+                .map(|cluster| id_text(cluster.id))
+                .unwrap_or_default(),
+            time: humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string(),
+        })
+    }
+
+    pub async fn export_models(&self, request: ExportModelsRequest) -> Result<BackupModels> {
+        let generation = self.exported(request.gallery, 0).await?.generation;
+        let mut measured = None;
+        if let Some(blob) = &generation.measured {
+            measured = Some(blob.read(&self.metadata).await?);
+        }
+        let files = generation.read_files(&self.metadata).await?;
+        Ok(BackupModels { generation: generation.hash, files, measured })
+    }
+
+    pub async fn export_list(&self, request: ExportListRequest) -> Result<BackupPrints> {
+        let gallery = self.exported(request.gallery, request.shard).await?;
+        let after = request.after.map(|print| print.record());
+        let page = self.shards.page(&gallery, request.shard, None, after).await?;
+
+        Ok(BackupPrints {
+            prints: page.prints.into_iter().map(BackupPrint::from).collect(),
+            more: page.more,
+        })
+    }
+
+    pub async fn export_prints(
+        self,
+        caller: &Caller,
+        request: ExportPrintsRequest,
+    ) -> Result<impl Stream<Item = Result<BackupPrint>> + use<>> {
+        let ExportPrintsRequest { gallery, shard, prints } = request;
+        let gallery = Arc::new(self.exported(gallery, shard).await?);
+        let entry = AuditEntry::new(caller, Action::Backup, json!({ "shard": shard })).of(&gallery);
+        self.audit.record(entry, Ok(()), |()| json!({ "prints": prints.len() })).await?;
+        let read = move |id| {
+            let (this, gallery) = (self.clone(), gallery.clone());
+            async move {
+                Context::within(CALL_TIMEOUT, this.shards.read_whole(&gallery, shard, id)).await
+            }
+        };
+        let found = stream::iter(prints).map(read).buffered(CONCURRENCY);
+        Ok(found.try_filter_map(|print| std::future::ready(Ok(print))))
+    }
+
+    /// One scan, so the records are those of one moment.
+    pub async fn export_records(
+        &self,
+        caller: &Caller,
+        request: ExportRecordsRequest,
+    ) -> Result<impl Stream<Item = Result<BackupRecord>> + use<>> {
+        let records = self.record_set(request.set())?.read().await;
+        let entry = AuditEntry::new(
+            caller,
+            Action::Backup,
+            json!({ "records": request.set().as_str_name() }),
+        );
+        let records = self.audit.record(entry, records, |_| json!("read")).await?;
+        let (sender, receiver) = tokio::sync::mpsc::channel(CONCURRENCY);
+        tokio::task::spawn_blocking(move || {
+            let scan = records
+                .each(|key, value| sender.blocking_send(Ok(BackupRecord { key, value })).is_ok());
+            _ = scan.map_err(|error| sender.blocking_send(Err(error)));
+        });
+        Ok(ReceiverStream::new(receiver))
+    }
+
+    async fn exported(&self, asked: Option<BackupGallery>, shard: u32) -> Result<Gallery> {
+        let asked = asked.unwrap_or_default();
+        let gallery = self.catalog.gallery(&asked.name).await?;
+        if gallery.number != asked.layout {
+            return Err(Code::Refused.because(format!(
+                "the gallery {:?} was switched to another generation during the backup; run it again",
+                gallery.name
+            )));
+        }
+        if !gallery.shard_numbers().contains(&shard) {
+            return Err(Code::Invalid.because(format!("there is no shard {shard}")));
+        }
+        Ok(gallery)
+    }
+}

@@ -1,0 +1,9 @@
+//! The work that runs in the background, and the calls that steer it.
+
+pub mod backup;
+pub mod membership;
+pub mod placement;
+pub mod purge;
+pub mod reenroll;
+pub mod runner;
+pub mod unsolved;

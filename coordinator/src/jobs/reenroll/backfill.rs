@@ -1,0 +1,244 @@
+//! Makes a gallery's other layout equal to the one that serves.
+//!
+//! A pass keeps no place: it compares the two lists and mends what differs, so any coordinator can
+//! begin one after any crash.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use futures::stream::{self, StreamExt, TryStreamExt};
+use ridgeline_proto::peer::delete_prints_request::Target;
+use ridgeline_proto::peer::extract_request::Resolution;
+use ridgeline_proto::peer::{DeletePrintsRequest, ExtractRequest, PrintRecord, PutOutcome};
+use ridgeline_proto::v1::BackupPrint;
+use ridgeline_proto::{Code, Context, Result};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
+
+use super::failures::Failure;
+use crate::cluster::CALL_TIMEOUT;
+use crate::cluster::shards::Shards;
+use crate::cluster::workers::Workers;
+use crate::jobs::runner::repeat_as_leader;
+use crate::metastore::catalog::Catalog;
+use crate::metastore::gallery::Gallery;
+use crate::metastore::store::Store;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// A job that has caught up rests for this many times the length of its last pass.
+const REST_FACTOR: u32 = 10;
+const MIN_REST: Duration = Duration::from_secs(2);
+const MAX_REST: Duration = Duration::from_secs(600);
+const SHARDS_AT_ONCE: usize = 16;
+const MAX_PRINTS_AT_ONCE: usize = 256;
+
+#[derive(Clone)]
+pub struct Backfill {
+    pub metadata: Store,
+    pub shards: Shards,
+    pub workers: Workers,
+    pub catalog: Catalog,
+}
+
+impl Backfill {
+    /// Never ends.
+    pub async fn run(&self) {
+        // By gallery and epoch, so that any change to a job ends its rest.
+        let mut rests = BTreeMap::<(u32, u64), Instant>::new();
+        let step = async || {
+            rests.retain(|_, until| *until > Instant::now());
+            let is_due = |gallery: &&Gallery| {
+                gallery.job.as_ref().is_some_and(|job| !job.paused && job.frozen_until.is_none())
+                    && !rests.contains_key(&(gallery.number, gallery.epoch))
+            };
+            let galleries = Gallery::all(&mut self.metadata.read_stale()?)?;
+            let passes =
+                Vec::from_iter(galleries.iter().filter(is_due).map(|it| self.pass_and_note(it)));
+            rests.extend(join_all(passes).await);
+            Ok(())
+        };
+        repeat_as_leader("backfill", &self.metadata, LOOK_EVERY, step).await;
+    }
+
+    /// Gives the end of the rest that follows.
+    async fn pass_and_note(&self, gallery: &Gallery) -> ((u32, u64), Instant) {
+        let began = Instant::now();
+        let deposed = async {
+            while self.metadata.is_led_here() {
+                sleep(LOOK_EVERY).await;
+            }
+        };
+        let trouble = tokio::select! {
+            outcome = self.synchronise(gallery) => outcome.err().map(|error| error.message),
+            () = deposed => return ((gallery.number, gallery.epoch), Instant::now()),
+        };
+        let was_caught_up = gallery.job.as_ref().is_some_and(|job| job.caught_up);
+        if !was_caught_up || gallery.job.as_ref().is_some_and(|job| job.trouble != trouble) {
+            let note = self.catalog.update_job(gallery, |job| {
+                job.caught_up |= trouble.is_none();
+                job.trouble.clone_from(&trouble);
+            });
+            if let Err(error) = note.await {
+                tracing::debug!(%error, "the end of a pass was not noted");
+            }
+        }
+        let rest = if was_caught_up { began.elapsed() * REST_FACTOR } else { Duration::ZERO };
+        ((gallery.number, gallery.epoch), Instant::now() + rest.clamp(MIN_REST, MAX_REST))
+    }
+
+    /// One pass. Afterwards the other layout has every write that was made before it, but for the
+    /// prints that are listed as failures.
+    pub async fn synchronise(&self, gallery: &Gallery) -> Result<()> {
+        let places = Semaphore::new(self.workers.prints_at_once());
+        let pass = Pass { backfill: self, serving: gallery, other: &gallery.job()?.other, places };
+        pass.compare(pass.serving, pass.other).await?;
+        pass.compare(pass.other, pass.serving).await?;
+        pass.forget_settled_failures().await
+    }
+}
+
+struct Pass<'a> {
+    backfill: &'a Backfill,
+    serving: &'a Gallery,
+    other: &'a Gallery,
+    places: Semaphore,
+}
+
+impl Pass<'_> {
+    /// Mends each print of `listed` that `asked` does not have just so.
+    async fn compare(&self, listed: &Gallery, asked: &Gallery) -> Result<()> {
+        let shards = listed.shard_numbers().map(|shard| self.compare_shard(listed, shard, asked));
+        stream::iter(Vec::from_iter(shards)).buffer_unordered(SHARDS_AT_ONCE).try_collect().await
+    }
+
+    async fn compare_shard(&self, listed: &Gallery, shard: u32, asked: &Gallery) -> Result<()> {
+        let (shards, mut after) = (&self.backfill.shards, None);
+        loop {
+            let page =
+                Context::within(CALL_TIMEOUT, shards.page(listed, shard, None, after)).await?;
+            let mut ids = BTreeMap::<u32, Vec<u64>>::new();
+            for print in &page.prints {
+                ids.entry(asked.shard_of(&print.subject)).or_default().push(print.id);
+            }
+            let lookups =
+                Vec::from_iter(ids.iter().map(|(shard, ids)| shards.lookup(asked, *shard, ids)));
+            let found = Context::within(CALL_TIMEOUT, try_join_all(lookups)).await?;
+            let found: BTreeMap<_, _> = found
+                .iter()
+                .flat_map(|found| &found.prints)
+                .map(|print| (print.id, print))
+                .collect();
+            let differing = page.prints.iter().filter(|print| found.get(&print.id) != Some(print));
+            let mends = Vec::from_iter(differing.map(|print| self.mend_in_turn(print)));
+            stream::iter(mends).buffer_unordered(MAX_PRINTS_AT_ONCE).try_collect::<()>().await?;
+            if !page.more {
+                return Ok(());
+            }
+            after = page.prints.last().cloned();
+        }
+    }
+
+    async fn mend_in_turn(&self, print: &PrintRecord) -> Result<()> {
+        let _place = self.places.acquire().await;
+        Context::within(CALL_TIMEOUT, self.mend(&print.subject, print.id)).await
+    }
+
+    /// The order of the reads makes a write that is held up harmless. Its `as_of` is from before
+    /// the serving layout was read, so a delete that came after the read blocks it. And it is from
+    /// before the epoch was checked, so it cannot undo what is written once the other layout serves.
+    async fn mend(&self, subject: &str, id: u64) -> Result<()> {
+        let Backfill { shards, metadata, .. } = self.backfill;
+        let (origin, shard) = (self.serving.shard_of(subject), self.other.shard_of(subject));
+        loop {
+            let mut copy = shards.lookup(self.other, shard, &[id]).await?;
+            let mut records = metadata.read().await?;
+            self.serving.unchanged(&mut records)?;
+            let original = shards.lookup(self.serving, origin, &[id]).await?.prints.pop();
+            let mut failure = |lacking| records.get::<Failure>(&Failure::key(lacking, id));
+            match (original, copy.prints.pop()) {
+                (original, copy) if original == copy => return Ok(()),
+                // It is kept for a rollback.
+                (None, _) if failure(self.serving)?.is_some() => return Ok(()),
+                (Some(print), None)
+                    if failure(self.other)?.is_some_and(|it| it.ppi == print.ppi) =>
+                {
+                    return Ok(());
+                }
+                (Some(_), None) => {
+                    if let Some(print) = shards.read_whole(self.serving, origin, id).await?
+                        && self.copy(print, copy.as_of).await?
+                    {
+                        return Ok(());
+                    }
+                }
+                _ => {
+                    let (group, target) = (self.other.group(shard), Some(Target::Print(id)));
+                    let request = &DeletePrintsRequest { shard: group, as_of: copy.as_of, target };
+                    let delete = shards.call(self.other, shard, |mut client| async move {
+                        Ok(client.delete(request.clone()).await?)
+                    });
+                    delete.await?;
+                }
+            }
+        }
+    }
+
+    /// Whether the print is now stored or listed as a failure.
+    async fn copy(&self, mut print: BackupPrint, as_of: u64) -> Result<bool> {
+        let generation = &self.other.generation;
+        if generation.hash != self.serving.generation.hash {
+            let request = ExtractRequest {
+                generation: generation.hash.clone(),
+                source: print.source.clone(),
+                resolution: Some(Resolution::GivenPpi(print.ppi)),
+                markup: None,
+            };
+            match self.backfill.workers.template(generation, &request).await {
+                Ok(extracted) => print.template = extracted.features,
+                Err(error) if matches!(error.code, Code::Invalid | Code::Internal) => {
+                    return self.list_failure(&print, error.message).await.map(|()| true);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(self.backfill.shards.put_whole(self.other, as_of, print).await? == PutOutcome::Added)
+    }
+
+    async fn list_failure(&self, print: &BackupPrint, cause: String) -> Result<()> {
+        let shard = self.serving.shard_of(&print.subject);
+        let failure = Failure { print: print.id, shard, ppi: print.ppi, cause };
+        let list = self.backfill.metadata.update(|records| {
+            self.serving.unchanged(records)?;
+            records.put(&Failure::key(self.other, print.id), &failure);
+            Ok(())
+        });
+        list.await
+    }
+
+    /// A failure stands for as long as one layout has the print and the other lacks it.
+    async fn forget_settled_failures(&self) -> Result<()> {
+        let Backfill { shards, metadata, .. } = self.backfill;
+        for (lacking, holding) in [(self.other, self.serving), (self.serving, self.other)] {
+            let failures = Failure::all(&metadata.read().await?, lacking)?;
+            for Failure { print, shard, .. } in failures {
+                if let Some(held) = shards.lookup(holding, shard, &[print]).await?.prints.pop()
+                    && shards
+                        .lookup(lacking, lacking.shard_of(&held.subject), &[print])
+                        .await?
+                        .prints
+                        .is_empty()
+                {
+                    continue;
+                }
+                let forget = metadata.update(|records| {
+                    self.serving.unchanged(records)?;
+                    records.delete(&Failure::key(lacking, print));
+                    Ok(())
+                });
+                forget.await?;
+            }
+        }
+        Ok(())
+    }
+}

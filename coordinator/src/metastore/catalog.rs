@@ -1,0 +1,138 @@
+//! Finds and changes the galleries' records.
+//!
+//! A switch of generations first freezes the gallery, which changes its epoch, and then compares the
+//! layouts. A write is acknowledged only if the epoch is the same after it as before, so the
+//! comparison sees it. Any other write is made again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use ridgeline_proto::retry::through_failover;
+use ridgeline_proto::{Code, Result};
+use ridgeline_worker::Models;
+
+use super::blobs::Blob;
+use super::clock::unix_seconds;
+use super::gallery::{Gallery, Job};
+use super::generation::Generation;
+use super::names;
+use super::store::{Records, Store};
+
+const FROZEN_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Catalog {
+    pub metadata: Store,
+}
+
+impl Catalog {
+    pub async fn find_gallery(&self, name: &str) -> Result<Option<Gallery>> {
+        let key = Gallery::key(names::gallery_name(name)?);
+        let gallery = self.metadata.read().await?.get::<Gallery>(&key)?;
+        gallery.iter().try_for_each(Gallery::check_restored).map(|()| gallery)
+    }
+
+    pub async fn gallery(&self, name: &str) -> Result<Gallery> {
+        let name = names::gallery_name(name)?;
+        if let Some(gallery) = self.find_gallery(name).await? {
+            return Ok(gallery);
+        }
+        let galleries = Gallery::all(&mut self.metadata.read_stale()?)?;
+        let others: Vec<_> = galleries.into_iter().map(|gallery| gallery.name).collect();
+        Err(Code::NotFound.because(match others.join(", ") {
+            none if none.is_empty() => "there is no gallery yet: nothing has been enrolled".into(),
+            others => format!("there is no gallery {name:?}; the galleries are: {others}"),
+        }))
+    }
+
+    /// Stores a gallery's copy of its models.
+    pub async fn keep_models(&self, models: &Models) -> Result<Generation> {
+        self.keep_files(models.generation(), models.files()).await
+    }
+
+    pub async fn keep_files(
+        &self,
+        hash: String,
+        files: &BTreeMap<String, impl AsRef<[u8]>>,
+    ) -> Result<Generation> {
+        let mut generation = Generation { hash, files: BTreeMap::new(), measured: None };
+        for (name, file) in files {
+            generation
+                .files
+                .insert(name.clone(), Blob::write(&self.metadata, file.as_ref()).await?);
+        }
+        Ok(generation)
+    }
+
+    /// Does nothing to a layout that has been retired.
+    pub async fn change_layout(
+        &self,
+        layout: &Gallery,
+        change: impl Fn(&mut Gallery),
+    ) -> Result<()> {
+        let key = Gallery::key(&layout.name);
+        let update = self.metadata.update(|records| {
+            if let Some(mut gallery) = records.get::<Gallery>(&key)?
+                && gallery.layout_mut(layout.number).map(&change).is_some()
+            {
+                records.put(&key, &gallery);
+            }
+            Ok(())
+        });
+        update.await
+    }
+
+    /// Changes the job, and so ends every pass, switch and write that began before.
+    pub async fn change_epoch(
+        &self,
+        gallery: &Gallery,
+        change: impl Fn(&mut Gallery, &mut Records) -> Result<()>,
+    ) -> Result<Gallery> {
+        let update = self.metadata.update(|records| {
+            let mut now = gallery.unchanged(records)?;
+            now.job.iter_mut().for_each(|job| job.frozen_until = None);
+            change(&mut now, records)?;
+            now.epoch = gallery.epoch + 1;
+            records.put(&Gallery::key(&now.name), &now);
+            Ok(now)
+        });
+        update.await
+    }
+
+    /// Changes the job without disturbing what is under way.
+    pub async fn update_job(&self, gallery: &Gallery, change: impl Fn(&mut Job)) -> Result<()> {
+        let update = self.metadata.update(|records| {
+            let mut now = gallery.unchanged(records)?;
+            now.job.iter_mut().for_each(|job| change(job));
+            records.put(&Gallery::key(&now.name), &now);
+            Ok(())
+        });
+        update.await
+    }
+
+    /// `write` must be safe to repeat.
+    pub async fn fenced<T, F>(&self, gallery: &Gallery, write: impl Fn(Gallery) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut gallery = gallery.clone();
+        loop {
+            let (name, epoch) = (gallery.name.clone(), gallery.epoch);
+            let outcome = match gallery.job.as_ref().and_then(|job| job.frozen_until) {
+                None => Some(write(gallery).await),
+                Some(until) => {
+                    if until < unix_seconds() {
+                        // The switch has died. Failing here means that another has noticed.
+                        _ = self.change_epoch(&gallery, |_, _| Ok(())).await;
+                    }
+                    tokio::time::sleep(FROZEN_PAUSE).await;
+                    None
+                }
+            };
+            gallery = through_failover(|| self.gallery(&name)).await?;
+            if let Some(outcome) = outcome.filter(|_| gallery.epoch == epoch) {
+                return outcome;
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Verifies a whole backup, and then makes its galleries anew.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ridgeline_proto::link::Link;
+use ridgeline_proto::v1::operations_client::OperationsClient;
+use ridgeline_proto::v1::{
+    BackupModels, BackupPrint, BeginRestoreRequest, FinishRestoreRequest, ImportPrintsRequest,
+    ImportRecordsRequest, RecordSet,
+};
+use ridgeline_proto::{Error, retry};
+
+use crate::deletions::Deletions;
+use crate::manifest::{FINISHED, Gallery, Manifest};
+use crate::packs::{Pack, Packs, sha256};
+use crate::progress::Progress;
+
+type Client = OperationsClient<Link>;
+
+/// What became of one gallery.
+#[derive(Clone, Copy)]
+pub enum Restored {
+    /// An earlier run of the same restore finished it.
+    Earlier,
+    Now {
+        prints: u64,
+    },
+}
+
+pub struct Restore {
+    pub manifest: Manifest,
+    /// The same for a second run with the same inputs, which therefore resumes the first.
+    id: String,
+    shards: Option<u32>,
+    packs: Packs,
+    deletions: Deletions,
+}
+
+impl Restore {
+    /// Checks every pack. `deletions` is a file of deletes to replay, and `shards` replaces each
+    /// gallery's own number.
+    pub fn verify(
+        folder: &Path,
+        deletions: Option<&Path>,
+        shards: Option<u32>,
+        progress: &mut dyn Progress,
+    ) -> Result<Self> {
+        let manifest = Manifest::read(folder, FINISHED)?.with_context(|| {
+            format!("{} holds no finished backup: it has no manifest", folder.display())
+        })?;
+        let (mut text, mut deleted) = (String::new(), Deletions::default());
+        if let Some(file) = deletions {
+            text = std::fs::read_to_string(file)
+                .with_context(|| format!("cannot read {}", file.display()))?;
+            deleted = Deletions::parse(&text, &manifest.began)
+                .with_context(|| file.display().to_string())?;
+        }
+        let packs = Packs::of(folder);
+        progress.begin("Verifying", manifest.packs().count() as u64, "packs");
+        for pack in manifest.packs() {
+            packs.verify(pack)?;
+            progress.advance(1);
+        }
+        let id = sha256(&serde_json::to_vec(&(&manifest, text, shards))?);
+        Ok(Self { manifest, id, shards, packs, deletions: deleted })
+    }
+
+    /// Gives the outcome for each gallery of the manifest.
+    pub async fn run(&self, client: &Client, progress: &mut dyn Progress) -> Result<Vec<Restored>> {
+        // No gallery is begun unless all may be, and none opens until all is there.
+        let mut due = Vec::new();
+        for (index, gallery) in self.manifest.galleries.iter().enumerate() {
+            if !self.begin(client, gallery, None).await? {
+                due.push((index, gallery, 0));
+            }
+        }
+        let mut restored = vec![Restored::Earlier; self.manifest.galleries.len()];
+        let Some(&(_, first, _)) = due.first() else { return Ok(restored) };
+        for (_, gallery, prints) in &mut due {
+            *prints = self.fill(client, gallery, progress).await?;
+        }
+        self.records(client, first, RecordSet::Casework, &self.manifest.casework).await?;
+        self.records(client, first, RecordSet::Audit, &self.manifest.audit).await?;
+        for (index, gallery, prints) in due {
+            let request = FinishRestoreRequest {
+                gallery: gallery.name.clone(),
+                restore: self.id.clone(),
+                prints,
+            };
+            client.clone().finish_restore(request).await.map_err(Error::from)?;
+            restored[index] = Restored::Now { prints };
+        }
+        Ok(restored)
+    }
+
+    /// Whether an earlier run has finished the gallery.
+    async fn begin(
+        &self,
+        client: &Client,
+        gallery: &Gallery,
+        models: Option<BackupModels>,
+    ) -> Result<bool> {
+        let request = BeginRestoreRequest {
+            gallery: gallery.name.clone(),
+            restore: self.id.clone(),
+            shards: self.shards.unwrap_or(gallery.shards.len() as u32),
+            models,
+        };
+        let begin = retry(|| async { client.clone().begin_restore(request.clone()).await });
+        Ok(begin.await.map_err(Error::from)?.into_inner().finished)
+    }
+
+    /// Gives the number of prints sent.
+    async fn fill(
+        &self,
+        client: &Client,
+        gallery: &Gallery,
+        progress: &mut dyn Progress,
+    ) -> Result<u64> {
+        self.begin(client, gallery, self.packs.read(&gallery.models)?.pop()).await?;
+        progress.begin("Restoring", gallery.prints(), "prints");
+        let mut sent = 0;
+        for pack in gallery.shards.iter().flatten() {
+            let mut prints: Vec<BackupPrint> = self.packs.read(pack)?;
+            prints.retain(|print| !self.deletions.cover(&gallery.name, print));
+            sent += prints.len() as u64;
+            let request = ImportPrintsRequest {
+                gallery: gallery.name.clone(),
+                restore: self.id.clone(),
+                prints,
+            };
+            let import = retry(|| async { client.clone().import_prints(request.clone()).await });
+            import.await.map_err(Error::from)?;
+            progress.advance(pack.items);
+        }
+        Ok(sent)
+    }
+
+    async fn records(
+        &self,
+        client: &Client,
+        gallery: &Gallery,
+        set: RecordSet,
+        packs: &[Pack],
+    ) -> Result<()> {
+        for pack in packs {
+            let request = ImportRecordsRequest {
+                gallery: gallery.name.clone(),
+                restore: self.id.clone(),
+                set: set.into(),
+                records: self.packs.read(pack)?,
+            };
+            let import = retry(|| async { client.clone().import_records(request.clone()).await });
+            import.await.map_err(Error::from)?;
+        }
+        Ok(())
+    }
+}
