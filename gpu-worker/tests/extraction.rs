@@ -54,7 +54,12 @@ fn indexed(probe: &Probe, print: &Template) -> f32 {
     let mcc = probe.minutia_query.votes(&print.entry.cylinders, lsh::keys);
     let scores = IndexScores {
         patch,
-        votes: Votes { mcc, descriptor: probe.minutia_query.descriptor_votes(&print.entry) },
+        votes: Votes {
+            mcc,
+            descriptor: probe
+                .minutia_query
+                .descriptor_votes(&print.entry.cylinders, &print.entry.signs),
+        },
     };
     calibration.index_bits(probe, IndexChoice::Fused)(scores).0
 }
@@ -229,12 +234,10 @@ fn impossible_sizes_and_regions_are_refused() {
 }
 
 #[test]
+#[ignore = "needs ONNX Runtime"]
 fn onnx_runtime_and_rten_agree() {
-    if Runtime::start(Device::Cpu).unwrap().is_portable() {
-        assert!(std::env::var_os("CI").is_none(), "CI must install ONNX Runtime");
-        eprintln!("skipped: ONNX Runtime is not installed");
-        return;
-    }
+    let native = Runtime::start(Device::Cpu).unwrap();
+    assert!(!native.is_portable(), "ONNX Runtime is not installed: run `make setup`");
     let portable = Extractor::new(&Runtime::portable(), &MODELS).unwrap();
     let print = portable.template(&scan(&ROLLED.image)).unwrap();
     assert_eq!(print.detail.minutiae.len(), MATE.detail.minutiae.len());

@@ -4,24 +4,13 @@ use image::GrayImage;
 use ridgeline_fingerprint::{Minutia, Point};
 
 use super::ExtractError;
+use super::channels::{CHANNELS, DIRECTION, FLOW, HEAT, MASK, OFFSET, Outputs, RIDGES, STRIDE};
 use super::looks::{self, Looks};
 use super::plane::{Plane, cells};
 use super::ridge_map::{Cell, RidgeMap, SAMPLES, USUAL_ENERGY_RATIO};
 use crate::inference::Network;
 
-/// Pixels along the side of one output.
-pub(super) const STRIDE: usize = 4;
 const MIN_QUALITY: f32 = 0.15;
-
-pub(super) const CHANNELS: usize = 12;
-pub(super) const MASK: usize = 0;
-pub(super) const FLOW: usize = 1;
-pub(super) const RIDGES: usize = 3;
-pub(super) const HEAT: usize = 7;
-pub(super) const OFFSET: usize = 8;
-pub(super) const DIRECTION: usize = 10;
-
-pub(super) type Outputs = Plane<[f32; CHANNELS]>;
 
 /// `origin` is where the image's top left corner lies.
 pub(super) fn read(

@@ -8,7 +8,7 @@ use image::GrayImage;
 use rayon::prelude::*;
 
 use super::ExtractError;
-use super::front_end::{CHANNELS, DIRECTION, FLOW, HEAT, MASK, OFFSET, Outputs, RIDGES, STRIDE};
+use super::channels::{CHANNELS, DIRECTION, FLOW, HEAT, MASK, OFFSET, Outputs, RIDGES, STRIDE};
 use super::plane::{Plane, cells};
 use crate::inference::Network;
 

@@ -1,6 +1,7 @@
 //! The extraction pipeline: front end, ridge areas, pose, patch vectors, descriptors and IQ.
 
 mod areas;
+mod channels;
 mod descriptors;
 mod front_end;
 mod iq;
@@ -24,7 +25,7 @@ use looks::Looks;
 use ridge_map::RidgeMap;
 use scene::Scene;
 
-use crate::inference::Network;
+use crate::inference::{Network, NetworkError};
 use crate::{Content, Impression, Markup, Mirror, ModelError, Models, Runtime, models};
 
 #[derive(Debug, thiserror::Error)]
@@ -43,14 +44,14 @@ pub enum ExtractError {
     TooManyMinutiae(usize),
     #[error("the resolution or the markup holds a value that is not a usable number")]
     NotFinite,
-    #[error("the network {file} failed: {cause}")]
-    Network { file: &'static str, cause: String },
+    #[error(transparent)]
+    Network(#[from] NetworkError),
 }
 
 impl ExtractError {
     /// Whether the print is at fault, so that another worker would fail on it too.
     pub fn is_input(&self) -> bool {
-        !matches!(self, Self::Network { .. })
+        !matches!(self, Self::Network(_))
     }
 }
 

@@ -9,7 +9,14 @@ use std::fmt;
 use onnx_runtime::OnnxRuntime;
 pub use onnx_runtime::silence_telemetry;
 
-use crate::{ExtractError, ModelError, Models};
+use crate::{ModelError, Models};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the network {file} failed: {cause}")]
+pub struct NetworkError {
+    file: &'static str,
+    cause: String,
+}
 
 /// Where networks run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -110,8 +117,8 @@ impl Network {
         shape: &[usize],
         input: &[f32],
         expected: usize,
-    ) -> Result<Vec<f32>, ExtractError> {
-        let failed = |cause: String| ExtractError::Network { file: self.file, cause };
+    ) -> Result<Vec<f32>, NetworkError> {
+        let failed = |cause: String| NetworkError { file: self.file, cause };
         let output = match &*self.engine {
             Engine::OnnxRuntime(sessions) => sessions.run(shape, input),
             Engine::Portable(graph) => graph.run(shape, input),

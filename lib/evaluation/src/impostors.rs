@@ -1,12 +1,9 @@
 //! Whether the bits keep their promise: one impostor in 2^n scores n bits or more.
 
 use ridgeline_fingerprint::Bits;
-use ridgeline_fingerprint::reduction::{Histogram, Level};
 use serde::Serialize;
 
-use crate::trial::{Candidate, Trial};
-
-const LEVELS: [f32; 2] = [7.0, 10.0];
+use crate::trial::{Candidate, LEVELS, Trial};
 
 /// One of the manifests that make the gallery.
 #[derive(Clone, Debug, Serialize)]
@@ -15,26 +12,6 @@ pub struct Source {
     pub prints: u64,
     /// Its rows that could not be enrolled.
     pub failed: u64,
-}
-
-/// One search's impostors that reach a level.
-#[derive(Clone, Debug)]
-pub(crate) struct Strong {
-    impostors: u64,
-    by_index: [u64; LEVELS.len()],
-    /// Those that reach the lowest level with their final score, and the mates.
-    candidates: Vec<Candidate>,
-}
-
-impl Strong {
-    pub fn count(impostors: &Histogram, candidates: &[Candidate]) -> Self {
-        let counts = |row: &&Candidate| row.is_mate || row.score.0 >= LEVELS[0];
-        Self {
-            impostors: impostors.total(),
-            by_index: LEVELS.map(|level| impostors.at_least(Level::of(Bits(level)))),
-            candidates: candidates.iter().filter(counts).copied().collect(),
-        }
-    }
 }
 
 /// The pairs of probe and impostor that reach a score.

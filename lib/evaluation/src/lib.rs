@@ -4,6 +4,7 @@
 //! summaries. Doubt always counts against the system: a tie with an impostor is lost, and a probe
 //! that failed, or whose mate could not be enrolled, is a miss.
 
+mod criterion;
 mod detection;
 mod impostors;
 mod plot;
@@ -13,8 +14,9 @@ mod statistics;
 mod summary;
 mod trial;
 
+pub use criterion::Criterion;
 pub use impostors::{Impostors, Source};
-pub use reduction::{Criterion, TradeOff};
+pub use reduction::TradeOff;
 pub use report::html;
 pub use statistics::Share;
 pub use summary::Summary;

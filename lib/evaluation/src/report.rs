@@ -1,7 +1,8 @@
 //! The report: one HTML page that needs no other file and runs no script.
 
+use crate::criterion::Criterion;
 use crate::plot::{Axis, Mark, Scale, Series, figure};
-use crate::reduction::{Comparison, Criterion, ERROR_LIMITS, TradeOff};
+use crate::reduction::{Comparison, ERROR_LIMITS, TradeOff};
 use crate::summary::{Summary, percent, predicted_and_true_iq};
 use crate::trial::Trial;
 

@@ -4,8 +4,10 @@ use ridgeline_fingerprint::Bits;
 use ridgeline_fingerprint::reduction::{Histogram, Level};
 use serde::Serialize;
 
-use crate::impostors::Strong;
-use crate::reduction::Sweep;
+use crate::criterion::Sweep;
+
+/// The scores, in bits, at which impostors are counted.
+pub(crate) const LEVELS: [f32; 2] = [7.0, 10.0];
 
 /// What is known of a probe before it is searched.
 #[derive(Clone, Debug, Serialize)]
@@ -130,5 +132,25 @@ impl Scores {
     /// The share of the searched prints that this many are.
     pub fn penetration(&self, prints: u64) -> f64 {
         prints as f64 / self.searched.max(1) as f64
+    }
+}
+
+/// One search's impostors that reach a level.
+#[derive(Clone, Debug)]
+pub(crate) struct Strong {
+    pub impostors: u64,
+    pub by_index: [u64; LEVELS.len()],
+    /// Those that reach the lowest level with their final score, and the mates.
+    pub candidates: Vec<Candidate>,
+}
+
+impl Strong {
+    pub fn count(impostors: &Histogram, candidates: &[Candidate]) -> Self {
+        let counts = |row: &&Candidate| row.is_mate || row.score.0 >= LEVELS[0];
+        Self {
+            impostors: impostors.total(),
+            by_index: LEVELS.map(|level| impostors.at_least(Level::of(Bits(level)))),
+            candidates: candidates.iter().filter(counts).copied().collect(),
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! What a network makes of the ridges around one minutia.
 
-use crate::lsh::FUNCTIONS;
 use crate::signs::{self, Tables};
 
+/// Closeness stands in for a count of shared hash keys, so it has the same range.
+pub const MAX_CLOSENESS: usize = 32;
 pub const DIMENSIONS: usize = signs::COMPONENTS;
 /// A vector of length 1 is stored times this.
 pub const SCALE: f32 = 256.0;
@@ -47,5 +48,5 @@ impl Descriptor {
 /// How many shared keys a pair counts for, by what its signs look up.
 #[inline]
 pub fn closeness(agreement: i8) -> u8 {
-    agreement.saturating_sub(ORDINARY_AGREEMENT).clamp(0, FUNCTIONS as i8) as u8
+    agreement.saturating_sub(ORDINARY_AGREEMENT).clamp(0, MAX_CLOSENESS as i8) as u8
 }

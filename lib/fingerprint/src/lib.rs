@@ -3,6 +3,7 @@
 //! Everything here is a pure function. Lengths are pixels at 500 ppi, x runs right and y runs
 //! down, and an angle is `atan2(dy, dx)`, so it grows clockwise on the screen.
 
+mod bits;
 pub mod calibration;
 pub mod descriptor;
 pub mod detail;
@@ -17,10 +18,12 @@ pub mod reduction;
 pub mod signs;
 pub mod template;
 
-pub use calibration::{Bits, Calibration, IndexChoice, IndexScores, Votes};
+pub use bits::Bits;
+pub use calibration::{Calibration, IndexChoice, IndexScores, Votes};
 pub use detail::Detail;
 pub use geometry::{Minutia, Point, Pose, Radians};
-pub use probe::{Hypothesis, Probe};
+pub use patches::Hypothesis;
+pub use probe::Probe;
 pub use template::{IndexEntry, Template};
 
 /// The resolution of every template.

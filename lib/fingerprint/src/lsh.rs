@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::descriptor::{Descriptor, closeness};
+use crate::descriptor::{Descriptor, MAX_CLOSENESS, closeness};
 use crate::mcc::{CELL_CENTRES, CELLS, Cylinder, LAYERS};
 use crate::signs::look_up;
-use crate::{IndexEntry, Minutia, Point, Radians};
+use crate::{Minutia, Point, Radians};
 
-pub const FUNCTIONS: usize = 32;
+pub const FUNCTIONS: usize = MAX_CLOSENESS;
 /// The most cylinders that a gallery print has.
 pub const MAX_CYLINDERS: usize = 200;
 /// The most gates that a probe has.
@@ -176,10 +176,10 @@ impl MinutiaQuery {
     }
 
     /// The votes by how well each voter's descriptor agrees with the signs of the print's.
-    pub fn descriptor_votes(&self, print: &IndexEntry) -> u32 {
+    pub fn descriptor_votes(&self, print: &[PlacedCylinder], signs: &[u64]) -> u32 {
         let tables = Vec::from_iter(self.descriptors.iter().map(Descriptor::tables));
-        self.count(&print.cylinders, |voter, minutia| {
-            let both = tables.get(voter).zip(print.signs.get(minutia));
+        self.count(print, |voter, minutia| {
+            let both = tables.get(voter).zip(signs.get(minutia));
             both.map_or(0, |(tables, &signs)| closeness(look_up(tables, signs)).into())
         })
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hypothesis, Point};
+use crate::{Point, Pose};
 
 /// The central patch, then a 3 x 3 grid row by row.
 pub const PATCHES: usize = 10;
@@ -57,6 +57,15 @@ impl Patches {
         let earlier = (self.valid & ((1 << patch) - 1)).count_ones() as usize;
         self.vectors.as_chunks().0.get(earlier).filter(|_| self.valid >> patch & 1 == 1)
     }
+}
+
+/// The patch vectors that a probe has if it lies in this pose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hypothesis {
+    pub pose: Pose,
+    /// Taken off the patch score, so that an unlikely pose needs more evidence.
+    pub handicap: f32,
+    pub patches: Patches,
 }
 
 /// How the patches' cosines make one score.

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::lsh::MinutiaQuery;
-use crate::patches::Patches;
-use crate::{Bits, Detail, Pose, Radians};
+use crate::{Bits, Detail, Hypothesis, Radians};
 
 /// A probe seldom shows where its finger's centre and tip are, so it carries several guesses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,15 +16,6 @@ pub struct Probe {
     pub minutia_query: MinutiaQuery,
     /// For the re-ranker: one for each ridge area and each side of the mirror.
     pub readings: Vec<Reading>,
-}
-
-/// The patch vectors that a probe has if it lies in this pose.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hypothesis {
-    pub pose: Pose,
-    /// Taken off the patch score, so that an unlikely pose needs more evidence.
-    pub handicap: f32,
-    pub patches: Patches,
 }
 
 /// One way to read the probe's image.

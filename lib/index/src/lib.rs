@@ -13,6 +13,7 @@ mod minutiae;
 mod pages;
 mod patches;
 mod query;
+mod scans;
 mod segment;
 mod signs;
 mod tail;

@@ -4,8 +4,8 @@ use ridgeline_fingerprint::patches::PatchWeights;
 use ridgeline_fingerprint::{IndexChoice, Probe};
 
 use crate::Kernel;
-use crate::minutiae::MinutiaScan;
-use crate::patches::{PatchQuery, SignQuery};
+use crate::patches::SignQuery;
+use crate::scans::{MinutiaScan, PatchQuery};
 
 pub struct Query {
     pub(crate) patches: Option<(SignQuery, PatchQuery)>,

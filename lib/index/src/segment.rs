@@ -3,8 +3,9 @@
 use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::{IndexEntry, IndexScores, Votes};
 
-use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter, supports};
+use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter};
 use crate::patches::PatchVectors;
+use crate::scans::supports;
 use crate::{MAX_PRINTS, Query};
 
 pub struct Segment {

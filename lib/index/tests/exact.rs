@@ -127,7 +127,7 @@ fn reference(probe: &Probe, entries: &[IndexEntry]) -> Vec<IndexScores> {
         patch: WEIGHTS.score(&probe.hypotheses, &entry.patches),
         votes: Votes {
             mcc: probe.minutia_query.votes(&entry.cylinders, keys),
-            descriptor: probe.minutia_query.descriptor_votes(entry),
+            descriptor: probe.minutia_query.descriptor_votes(&entry.cylinders, &entry.signs),
         },
     };
     entries.iter().map(scores).collect()

@@ -24,7 +24,7 @@ impl Ablation {
         }
         Votes {
             mcc: minutia_query.votes(&print.cylinders, keys),
-            descriptor: minutia_query.descriptor_votes(print),
+            descriptor: minutia_query.descriptor_votes(&print.cylinders, &print.signs),
         }
     }
 }

@@ -5,9 +5,7 @@
 use ridgeline_fingerprint::descriptor::closeness;
 use ridgeline_fingerprint::signs::Tables;
 
-use super::scan::KeyedVoter;
-use super::{MinutiaIndex, PAGE, Pair, STRIP, Site};
-use crate::Kernel;
+use super::{Pair, STRIP, Site};
 use crate::signs::{LANES, Signs};
 
 const BLOCKS_A_STRIP: usize = STRIP / LANES;
@@ -18,29 +16,6 @@ pub struct Stretch<'a> {
     pub signs: &'a [Signs],
     pub sites: &'a [Site],
     pub reached: &'a [u8],
-}
-
-/// Each voter's pairs. All voters go through one page while it is in the cache.
-pub fn find_pairs(voters: &[KeyedVoter], index: &MinutiaIndex, kernel: Kernel) -> Vec<Vec<Pair>> {
-    let sites = index.sites.all();
-    let reach = |voter: &KeyedVoter| {
-        let mut reached = vec![0; sites.len().div_ceil(STRIP)];
-        voter.mark_strips(&index.sites, &mut reached);
-        reached
-    };
-    let reached = Vec::from_iter(voters.iter().map(reach));
-    let mut pairs = vec![Vec::new(); voters.len()];
-    for (page, (signs, sites)) in
-        index.signs.chunks(PAGE / LANES).zip(sites.chunks(PAGE)).enumerate()
-    {
-        for ((voter, reached), pairs) in voters.iter().zip(&reached).zip(&mut pairs) {
-            if let Some(tables) = &voter.tables {
-                let reached = &reached[page * PAGE / STRIP..];
-                kernel.find_alike(Stretch { signs, sites, reached }, tables, pairs);
-            }
-        }
-    }
-    pairs
 }
 
 /// A kernel gives `agreeing`: the sum that each lane's signs look up, and a mask of the lanes whose

@@ -5,28 +5,22 @@
 
 mod descriptors;
 mod gates;
-mod pairs;
 mod postings;
-mod scan;
-mod screening;
 mod sites;
 mod writer;
 
 pub use descriptors::{Stretch, find_alike};
 pub use gates::{GateLanes, LANES, PlacedGate};
-pub use pairs::Pair;
-pub use postings::PostingLists;
-pub use scan::MinutiaScan;
-pub use screening::supports;
-pub use sites::{Site, Sites};
+pub use postings::{LONGEST_RUN, PostingLists, Term};
+pub use sites::{Pair, Site, Sites};
 pub use writer::MinutiaIndexWriter;
 
 use crate::signs::Signs;
 
 /// The minutiae whose numbers differ only in the low 16 bits.
-const PAGE: usize = 1 << 16;
+pub const PAGE: usize = 1 << 16;
 /// The minutiae whose numbers differ only in the low 8 bits.
-const STRIP: usize = 1 << 8;
+pub const STRIP: usize = 1 << 8;
 
 pub struct MinutiaIndex {
     pub sites: Sites,

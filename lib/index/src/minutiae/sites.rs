@@ -10,6 +10,14 @@ pub struct Site {
     pub print: u16,
 }
 
+/// A voter and an indexed minutia. One that shares three keys is found three times, with `shared`
+/// 1, 2 and 3. Only the best vote counts, so the first two do no harm.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    pub site: Site,
+    pub shared: u8,
+}
+
 /// x, y and direction, each from 0 to 255.
 #[inline]
 pub fn coordinates(place: Place) -> [u8; 3] {

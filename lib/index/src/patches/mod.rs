@@ -1,14 +1,12 @@
-//! Gu's index: every print's patch vectors, a quick estimate of their score, and the score itself.
+//! Gu's index: every print's patch vectors, and a quick estimate of their score.
 
 mod estimate;
-mod exact;
 mod signs;
 mod tables;
 mod tile;
 mod vectors;
 
 pub use estimate::{Lanes, SignQuery, Visit, estimate};
-pub use exact::PatchQuery;
 pub use signs::{BLOCK_PRINTS, SignBlock};
 pub use tables::{HalfTables, SIXES};
 pub use tile::{LANES as TILE_LANES, QUAD, Tile, Vector};

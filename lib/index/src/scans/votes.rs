@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 
 use ridgeline_fingerprint::lsh::{MAX_GATES, MinutiaQuery, Voter, keys};
-use ridgeline_fingerprint::signs::Tables;
 use ridgeline_fingerprint::{IndexChoice, Votes};
 
 use super::pairs::PairFinder;
-use super::postings::Term;
-use super::{GateLanes, LANES, MinutiaIndex, Pair, PlacedGate, Sites, descriptors};
-use crate::Kernel;
+use super::voter::KeyedVoter;
+use crate::minutiae::{LANES, MinutiaIndex, PAGE, Pair, PlacedGate, STRIP, Stretch, Term};
+use crate::{Kernel, signs};
 
 /// Bounds the memory for pairs.
 const DESCRIBED_AT_ONCE: usize = 32;
@@ -24,22 +23,6 @@ pub struct MinutiaScan {
     /// How many times the gates fill the lanes.
     groups: usize,
     choice: IndexChoice,
-}
-
-pub struct KeyedVoter {
-    pub terms: Vec<Term>,
-    pub tables: Option<Tables>,
-    pub gates: Vec<GateLanes>,
-    weight: u8,
-}
-
-impl KeyedVoter {
-    /// Sets to 1 each strip that one of its gates reaches.
-    pub fn mark_strips(&self, sites: &Sites, reached: &mut [u8]) {
-        for gate in self.gates.as_flattened().iter().flatten() {
-            gate.mark_strips(sites.boxes(), reached);
-        }
-    }
 }
 
 impl MinutiaScan {
@@ -75,8 +58,7 @@ impl MinutiaScan {
 
         let mut by_signs = Tally::new(self.groups, prints, kernel);
         for voters in self.voters_for(IndexChoice::Descriptor).chunks(DESCRIBED_AT_ONCE) {
-            for (voter, pairs) in voters.iter().zip(descriptors::find_pairs(voters, index, kernel))
-            {
+            for (voter, pairs) in voters.iter().zip(descriptor_pairs(voters, index, kernel)) {
                 by_signs.add(voter, &pairs);
             }
         }
@@ -112,4 +94,27 @@ impl Tally {
     fn of(&self, print: usize) -> u32 {
         self.sums.iter().flat_map(|sums| sums[print]).fold(0, u32::max)
     }
+}
+
+/// Each voter's pairs by descriptor. All voters go through one page while it is in the cache.
+fn descriptor_pairs(voters: &[KeyedVoter], index: &MinutiaIndex, kernel: Kernel) -> Vec<Vec<Pair>> {
+    let sites = index.sites.all();
+    let reach = |voter: &KeyedVoter| {
+        let mut reached = vec![0; sites.len().div_ceil(STRIP)];
+        voter.mark_strips(&index.sites, &mut reached);
+        reached
+    };
+    let reached = Vec::from_iter(voters.iter().map(reach));
+    let mut pairs = vec![Vec::new(); voters.len()];
+    for (page, (signs, sites)) in
+        index.signs.chunks(PAGE / signs::LANES).zip(sites.chunks(PAGE)).enumerate()
+    {
+        for ((voter, reached), pairs) in voters.iter().zip(&reached).zip(&mut pairs) {
+            if let Some(tables) = &voter.tables {
+                let reached = &reached[page * PAGE / STRIP..];
+                kernel.find_alike(Stretch { signs, sites, reached }, tables, pairs);
+            }
+        }
+    }
+    pairs
 }

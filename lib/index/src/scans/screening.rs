@@ -2,8 +2,8 @@
 
 use ridgeline_fingerprint::matcher::{DescriptorMatch, Screen};
 
-use super::{MinutiaIndex, STRIP, Site, Stretch};
 use crate::Kernel;
+use crate::minutiae::{MinutiaIndex, STRIP, Site, Stretch};
 use crate::signs::{LANES, Signs};
 
 /// The minutiae that are sifted before any of their signs are read.

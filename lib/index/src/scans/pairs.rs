@@ -4,21 +4,12 @@ use std::hint::black_box;
 
 use ridgeline_fingerprint::lsh::Place;
 
-use super::postings::LONGEST_RUN;
-use super::scan::KeyedVoter;
-use super::{MinutiaIndex, PAGE, STRIP, Site};
+use super::voter::KeyedVoter;
+use crate::minutiae::{LONGEST_RUN, MinutiaIndex, PAGE, Pair, STRIP, Site};
 
 /// A batch takes no more voters once it has this many pairs, a megabyte of them.
 const PAIRS_A_BATCH: usize = 1 << 17;
 const SITES_A_CACHE_LINE: usize = 64 / size_of::<Site>();
-
-/// A voter and an indexed minutia. One that shares three keys is found three times, with `shared`
-/// 1, 2 and 3. Only the best vote counts, so the first two do no harm.
-#[derive(Clone, Copy)]
-pub struct Pair {
-    pub site: Site,
-    pub shared: u8,
-}
 
 const UNUSED: Pair =
     Pair { site: Site { place: Place { x: 0, y: 0, direction: 0 }, print: 0 }, shared: 0 };

@@ -8,8 +8,8 @@ use std::hint::black_box;
 use ridgeline_fingerprint::Hypothesis;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, SCALE};
 
-use super::{PatchVectors, TILE_LANES, Tile, Vector};
 use crate::Kernel;
+use crate::patches::{PatchVectors, TILE_LANES, Tile, Vector};
 
 const MASKS: usize = 1 << PATCHES;
 /// Prints whose cache misses overlap.
