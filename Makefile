@@ -6,16 +6,17 @@ ifdef RUSTFLAGS
 export RUSTFLAGS += -C link-arg=-Wl,-rpath,$(CURDIR)/.native/env/lib
 endif
 
-.PHONY: demo test test-console build image bench lint setup
+.PHONY: demo test test-console build image bench lint reference setup
 
 # Searches a few synthetic latents and draws the result.
 demo: build
 	target/release/ridgeline demo
 
-# Tests that need ../shared are marked `ignore`, and so are reported as skipped without it.
-WITH_SHARED := -- --include-ignored --skip write_the_sample --skip a_cluster_equals_embedded_on_real_prints
+# A test that needs ../shared or ONNX Runtime is marked `ignore`. Without them it is reported as
+# skipped, and never as passed. The shell looks, since the set-up may only just have run.
+WITH_EVERYTHING := --include-ignored --skip write_the_sample --skip a_cluster_equals_embedded_on_real_prints
 test: setup
-	cargo test $(CARGO_FLAGS) $(if $(wildcard ../shared),$(WITH_SHARED))
+	cargo test $(CARGO_FLAGS) -- $$(test -d ../shared -a ! -e .native/no-onnx-runtime && echo $(WITH_EVERYTHING))
 
 # Drives the console in headless Chromium.
 test-console: build
@@ -48,6 +49,11 @@ lint: setup
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	scripts/lint-python
+	python3 scripts/check_links.py
+
+# Writes docs/reference/commands.md, after a command or an option has changed.
+reference: setup
+	RIDGELINE_WRITE_REFERENCE=1 cargo test $(CARGO_FLAGS) --bin ridgeline the_command_reference
 
 # Installs what is missing into .native/.
 setup:

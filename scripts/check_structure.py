@@ -38,10 +38,16 @@ class Crate:
             parts = file.relative_to(source).with_suffix("").parts
             module = parts[:-1] if parts[-1] in ("mod", "lib", "main") else parts
             text = re.split(r"#\[cfg\(test\)\]\s*mod \w+ \{", file.read_text())[0]
-            self.code[module] = re.sub(r"""'\\?"'|"(?:[^"\\]|\\.)*"|//[^\n]*""", "", text, flags=re.S)
+            self.code[module] = re.sub(
+                r"""'\\?"'|"(?:[^"\\]|\\.)*"|//[^\n]*""", "", text, flags=re.DOTALL
+            )
 
     def imports(self, module: Module) -> list[Module]:
-        return [path for tree in re.findall(r"\buse ([^;]+);", self.code[module]) for path in expand(tree)]
+        return [
+            path
+            for tree in re.findall(r"\buse ([^;]+);", self.code[module])
+            for path in expand(tree)
+        ]
 
     def resolve(self, module: Module, path: Module) -> Module | None:
         """The module that defines what `path` names within `module`, or None for another crate."""
@@ -60,9 +66,13 @@ class Crate:
     def circles(self) -> Iterator[str]:
         siblings: dict[Module, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for module, code in self.code.items():
-            inline = [tuple(path.split("::")) for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", code)]
+            inline = [
+                tuple(path.split("::")) for path in re.findall(r"\b(?:crate|super)(?:::\w+)+", code)
+            ]
             for path in self.imports(module) + inline:
-                for depth, (own, other) in enumerate(zip(module, self.resolve(module, path) or (), strict=False)):
+                for depth, (own, other) in enumerate(
+                    zip(module, self.resolve(module, path) or (), strict=False)
+                ):
                     if own != other:
                         siblings[module[:depth]][own].add(other)
                         break
@@ -76,7 +86,9 @@ class Crate:
     def scattered_types(self) -> Iterator[str]:
         files = defaultdict(set)
         for module, code in self.code.items():
-            for name in re.findall(r"^impl(?:<[^{]*?>)? (\w+)(?:<[^{\n]*>)?\s*(?:where[^{]*)?\{", code, re.M):
+            for name in re.findall(
+                r"^impl(?:<[^{]*?>)? (\w+)(?:<[^{\n]*>)?\s*(?:where[^{]*)?\{", code, re.MULTILINE
+            ):
                 home = self.resolve(module, (name,))
                 files[module if home is None else home, name].add("::".join(module) or "the root")
         for (_, name), modules in files.items():

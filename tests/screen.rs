@@ -100,4 +100,5 @@ async fn the_screen_stops_the_least_likely_of_a_long_shortlist_and_the_mate_stay
     let compared =
         found.candidates.iter().filter(|candidate| !candidate.pairs.is_empty()).count() as u64;
     assert!((3000..=3000 + 2 * COPIES).contains(&compared), "{compared} of {prints}");
+    assert_eq!((found.drawn_from, found.compared), (prints, compared));
 }

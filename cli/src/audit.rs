@@ -19,7 +19,7 @@ pub struct Args {
     /// Only the calls of this token
     #[arg(long, value_name = "NAME")]
     who: Option<String>,
-    /// Only search, enroll, delete, read-image, create-gallery, calibrate, purge, create-token or revoke-token
+    /// Only one kind of call, such as search, enroll, delete or record-verdict
     #[arg(long)]
     action: Option<String>,
     /// Only this gallery
@@ -28,6 +28,18 @@ pub struct Args {
     /// Only this request
     #[arg(long, value_name = "ID")]
     request_id: Option<String>,
+    /// Only the records that name this subject, a search's candidates included
+    #[arg(long)]
+    subject: Option<String>,
+    /// Only the records of this case
+    #[arg(long, value_name = "NAME")]
+    case: Option<String>,
+    /// The most records shown [default: all]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+    /// Go on after the record with this id, which --json shows
+    #[arg(long, value_name = "ID")]
+    after: Option<String>,
     #[command(flatten)]
     place: Place,
 }
@@ -41,6 +53,10 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         action: args.action.unwrap_or_default(),
         gallery: args.gallery.unwrap_or_default(),
         request_id: args.request_id.unwrap_or_default(),
+        subject: args.subject.unwrap_or_default(),
+        case: args.case.unwrap_or_default(),
+        limit: args.limit.unwrap_or(0),
+        after: args.after.unwrap_or_default(),
     };
     let mut records =
         connection.operations().read_audit(request).await.map_err(Error::from)?.into_inner();
@@ -54,6 +70,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
             output.line(&json!({
                 "time": time, "who": who, "action": action, "request_id": request_id, "gallery": gallery,
                 "generation": generation, "file_hash": file_hash, "settings": settings, "result": result,
+                "id": record.id,
             }))?;
         } else {
             let summary = summary(&record, &settings, &result);

@@ -1,8 +1,8 @@
 //! `ridgeline delete`: removes subjects or single prints.
 
 use ridgeline_proto::Error;
-use ridgeline_proto::v1::DeleteRequest;
 use ridgeline_proto::v1::delete_request::Target as Doomed;
+use ridgeline_proto::v1::{DeleteRequest, DeleteResponse};
 use serde_json::json;
 
 use crate::connection::{Need, Target};
@@ -17,6 +17,9 @@ pub struct Args {
     /// Remove one print, by the id that enroll, list and search show
     #[arg(long, value_name = "ID")]
     print: Vec<String>,
+    /// Delete a print although a case has identified it
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     target: Target,
 }
@@ -29,25 +32,33 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
     let prints = args.print.iter().map(|print| ("print", print, Doomed::Print(print.clone())));
     let mut failures = 0;
     for (kind, name, doomed) in subjects.chain(prints) {
-        let request = DeleteRequest { gallery: args.target.gallery.clone(), target: Some(doomed) };
-        let answer = client
-            .delete(request)
-            .await
-            .map(|response| response.into_inner().deleted)
-            .map_err(Error::from);
+        let request = DeleteRequest {
+            gallery: args.target.gallery.clone(),
+            target: Some(doomed),
+            force: args.force,
+        };
+        let answer =
+            client.delete(request).await.map(|response| response.into_inner()).map_err(Error::from);
         failures += usize::from(answer.is_err());
         match answer {
-            Ok(deleted) if output.json => {
+            Ok(DeleteResponse { deleted, cases }) if output.json => {
                 let ids: Vec<_> = deleted.iter().map(|print| &print.id).collect();
-                output.line(&json!({ kind: name, "deleted": ids.len(), "prints": ids }))?;
+                output.line(
+                    &json!({ kind: name, "deleted": ids.len(), "prints": ids, "cases": cases }),
+                )?;
             }
-            Ok(deleted) => {
+            Ok(DeleteResponse { deleted, cases }) => {
                 let subject = deleted.first().map_or(name, |print| &print.subject);
                 output.text(format_args!(
                     "Deleted {} of {}.",
                     words::count(deleted.len(), "print"),
                     printable(subject)
                 ))?;
+                for case in cases {
+                    output.text(printable(&format!(
+                        "The case {case} keeps its identification, without the person."
+                    )))?;
+                }
             }
             Err(error) if output.json => {
                 output.line(&json!({ kind: name, "error": error.message }))?

@@ -3,6 +3,7 @@
 mod audit;
 mod backup;
 mod calibrate;
+mod case;
 mod cluster;
 mod connection;
 mod delete;
@@ -17,7 +18,10 @@ mod output;
 mod progress;
 mod purge;
 mod reenroll;
+#[cfg(test)]
+mod reference;
 mod restore;
+mod retention;
 mod search;
 mod servers;
 mod settings_file;
@@ -63,6 +67,10 @@ enum Command {
     Delete(delete::Args),
     /// Count a gallery's prints and subjects
     Status(status::Args),
+    /// Set the dates on which subjects are deleted
+    Retention(retention::Args),
+    /// List, read, close and report on cases, and show your work list
+    Case(case::Args),
     /// File latents that found nobody, and review what later enrolments bring
     Unsolved(unsolved::Args),
 
@@ -131,6 +139,8 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
         Command::List(args) => list::run(args, output).await,
         Command::Delete(args) => delete::run(args, output).await,
         Command::Status(args) => status::run(args, output).await,
+        Command::Retention(args) => retention::run(args, output).await,
+        Command::Case(args) => case::run(args, output).await,
         Command::Unsolved(args) => unsolved::run(args, output).await,
 
         // Trying and measuring.

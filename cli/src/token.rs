@@ -22,7 +22,7 @@ enum Command {
     Create {
         /// Who the audit trail will say made its calls
         name: String,
-        /// search, enrol or admin, or several joined by commas
+        /// search, review, enrol or admin, or several joined by commas
         #[arg(long, required = true, value_delimiter = ',', value_parser = role)]
         role: Vec<Role>,
         #[command(flatten)]
@@ -70,7 +70,7 @@ fn role(name: &str) -> Result<Role, &'static str> {
     Role::ALL
         .into_iter()
         .find(|role| role.name() == name)
-        .ok_or("the roles are search, enrol and admin")
+        .ok_or("the roles are search, review, enrol and admin")
 }
 
 fn role_names(token: &Token) -> Vec<&'static str> {

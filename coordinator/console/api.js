@@ -40,7 +40,7 @@ export const call = async (method, request) => (await post(method, { gallery, ..
 /** For a method that concerns no one gallery. */
 export const callCluster = async (method) => (await post(method, {})).json();
 
-/** For a method that can change the review queue. */
+/** For a method that can change the review queue or a work list. */
 export async function change(method, request) {
   const answer = await call(method, request);
   events.dispatchEvent(new Event("changed"));

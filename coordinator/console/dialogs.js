@@ -42,10 +42,10 @@ export function show(title, body, kind = "narrow") {
  * Asks for the named controls in `body`, and hands their values to `submit`. If that fails, the
  * dialog stays open with what was typed. Resolves to whether it was done.
  */
-export function ask(title, body, verb, submit, kind = "primary") {
+export function ask(title, body, verb, submit, kind = "primary", refusal = "Cancel") {
   const fault = h(".notice.error", { role: "alert", hidden: true });
   const confirm = h(`button.${kind}`, verb);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, refusal);
   const form = h("form", body, fault, h("footer", cancel, confirm));
   const dialog = show(title, form);
   (form.querySelector("input, textarea") ?? (kind === "danger" ? cancel : confirm)).focus();

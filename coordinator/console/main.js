@@ -8,10 +8,10 @@ import { casesPage } from "./page/cases.js";
 import { clusterPage } from "./page/cluster.js";
 import { galleryPage } from "./page/gallery.js";
 import { showKeys } from "./page/keys.js";
-import { reportPage } from "./page/report.js";
 import { signInPage } from "./page/sign-in.js";
 import { startPage } from "./page/start.js";
 import { unsolvedPage } from "./page/unsolved.js";
+import { workPage } from "./page/work.js";
 import { chooseGallery, gallery, hideScores, may, session } from "./session.js";
 import { button, empty, loading, select } from "./widgets.js";
 import { sentence } from "./words.js";
@@ -21,16 +21,17 @@ import { liftPage, probePage } from "./workbench/workbench.js";
 const PAGES = {
   "": [startPage, ""],
   probe: [probePage, ""],
+  work: [workPage, "work"],
   cases: [casesPage, "cases"],
   case: [casePage, "cases"],
   lift: [liftPage, "cases"],
-  report: [reportPage, "cases"],
   unsolved: [unsolvedPage, "unsolved"],
   gallery: [galleryPage, "gallery"],
   cluster: [clusterPage, "cluster"],
 };
 const SECTIONS = [
   ["", "Search", "search"],
+  ["work", "My work", "search"],
   ["cases", "Cases", "search"],
   ["unsolved", "Unsolved", "search"],
   ["gallery", "Gallery", "search", "enrol"],
@@ -40,7 +41,11 @@ const COUNT_QUEUE_MILLISECONDS = 60_000;
 
 const bar = h("header.bar");
 const main = h("main");
-const queued = h("span.badge", { hidden: true, title: "Pairs that wait for review" });
+const badge = (list, title) => ({ list, element: h("span.badge", { hidden: true, title }) });
+const badges = {
+  work: badge("list-work", "Tasks that wait for you"),
+  unsolved: badge("list-leads", "Leads that wait for an examiner"),
+};
 const galleries = h("span");
 let shown = new AbortController();
 
@@ -50,7 +55,7 @@ function drawBar(section) {
       "a",
       { href: address(page), ariaCurrent: page === section ? "page" : null },
       label,
-      page === "unsolved" && queued,
+      badges[page]?.element,
     );
   fill(
     bar,
@@ -77,11 +82,13 @@ async function listGalleries() {
   );
 }
 
-/** The badge is a courtesy, and the page itself reports a failure. */
-async function countQueue() {
+/** A badge is a courtesy, and the page itself reports a failure. */
+async function countQueues() {
   if (!may("search") || document.hidden) return;
-  const { leads } = await call("list-leads").catch(() => ({ leads: [] }));
-  Object.assign(queued, { textContent: leads.length, hidden: leads.length === 0 });
+  for (const { list, element } of Object.values(badges)) {
+    const { total } = await call(list, { limit: 1 }).catch(() => ({ total: 0 }));
+    Object.assign(element, { textContent: total, hidden: total === 0 });
+  }
 }
 
 /** A link never replaces a session, or another site could swap whose name the work goes under. */
@@ -112,7 +119,7 @@ async function show(signInFault) {
   const [page, section] = PAGES[path === "" && !may("search") ? "gallery" : path] ?? PAGES[""];
   drawBar(section);
   listGalleries().catch(() => {});
-  countQueue();
+  countQueues();
   fill(main, loading());
   onKeys(signal, { "?": showKeys });
   const failed = (error) =>
@@ -136,8 +143,8 @@ addEventListener("hashchange", () => show());
 addEventListener("refresh", () => show());
 addEventListener("storage", ({ key }) => key === "ridgeline.session" && !session() && show());
 events.addEventListener("signed-out", () => show("your session has ended"));
-events.addEventListener("changed", countQueue);
-setInterval(countQueue, COUNT_QUEUE_MILLISECONDS);
+events.addEventListener("changed", countQueues);
+setInterval(countQueues, COUNT_QUEUE_MILLISECONDS);
 hideScores();
 document.body.append(bar, main, messages);
 show();

@@ -4,6 +4,8 @@ import { call, upload } from "./api.js";
 import { h } from "./dom.js";
 
 const MOST_KEPT = 40;
+const DOWNLOAD_MILLISECONDS = 60_000;
+const THUMBNAIL_PIXELS = 800;
 const kept = new Map();
 
 function bytes(base64) {
@@ -24,9 +26,10 @@ export function canvasOf(picture) {
 export function veil(mask) {
   const context = canvasOf(mask).getContext("2d");
   const pixels = context.getImageData(0, 0, mask.width, mask.height);
-  for (let at = 0; at < pixels.data.length; at += 4) {
-    pixels.data.set([20, 50, 100, pixels.data[at] ? 0 : 110], at);
-  }
+  // Whole pixels at a time, since a photograph's mask has millions.
+  const [veiled] = new Uint32Array(Uint8Array.of(20, 50, 100, 110).buffer);
+  const words = new Uint32Array(pixels.data.buffer);
+  for (let at = 0; at < words.length; at++) words[at] = pixels.data[4 * at] ? 0 : veiled;
   context.putImageData(pixels, 0, 0);
   return context.canvas;
 }
@@ -52,8 +55,16 @@ export async function readLift(lift) {
   return { history, file: new File([bytes(content)], history.lift.file_name) };
 }
 
+/** Has the browser save the case's report. */
+export async function saveReport(caseName) {
+  const { pdf } = await call("read-report", { case: caseName });
+  const href = URL.createObjectURL(new Blob([bytes(pdf)], { type: "application/pdf" }));
+  h("a", { href, download: `${caseName}.pdf` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MILLISECONDS);
+}
+
 export const liftPicture = (lift) =>
-  cached(lift.id, async () => {
+  cached(`${lift.file_hash} ${lift.marking.markup.record}`, async () => {
     const { file } = await readLift(lift.id);
     const { prints } = await upload("inspect", file, {
       record: lift.marking.markup.record,
@@ -66,10 +77,13 @@ export const liftPicture = (lift) =>
 export async function thumbnail(loading, region = []) {
   const picture = await loading;
   if (!picture) return h(".state", "No image");
-  const canvas = canvasOf(picture);
-  const context = canvas.getContext("2d");
+  const scale = Math.min(THUMBNAIL_PIXELS / Math.max(picture.width, picture.height), 1);
+  const canvas = h("canvas", { width: picture.width * scale, height: picture.height * scale });
+  const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
+  context.scale(scale, scale);
+  context.drawImage(picture, 0, 0);
   for (const { x, y } of region) context.lineTo(x, y);
   context.closePath();
-  Object.assign(context, { strokeStyle: "#e09a00", lineWidth: canvas.width / 120 }).stroke();
+  Object.assign(context, { strokeStyle: "#e09a00", lineWidth: picture.width / 120 }).stroke();
   return canvas;
 }

@@ -22,7 +22,10 @@ export function session() {
 
 export const keepSession = (value) => remember("session", value);
 
-export const may = (role) => session()?.roles.some((held) => held === role || held === "admin");
+export const may = (role) =>
+  session()?.roles.some(
+    (held) => held === role || held === "admin" || (held === "review" && role === "search"),
+  );
 
 /** The style sheet hides whatever has the class `score`. */
 export function hideScores(hidden = remembered("scores-hidden") ?? false) {

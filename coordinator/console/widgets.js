@@ -2,6 +2,10 @@
 
 import { fill, h, svg } from "./dom.js";
 import { attempt, dismissError } from "./dialogs.js";
+import { number } from "./words.js";
+
+const ROWS_A_PAGE = 100;
+const TYPING_MILLISECONDS = 200;
 
 const ICONS = {
   move: "M12 3v18M3 12h18M9 6l3-3 3 3M9 18l3 3 3-3M6 9l-3 3 3 3M18 9l3 3-3 3",
@@ -11,6 +15,9 @@ const ICONS = {
   ruler: "M2 8h20v8H2zM6 8v4M10 8v3M14 8v4M18 8v3",
   add: "M5 15a4 4 0 1 0 8 0a4 4 0 1 0-8 0M12 12l8-8M18 16v6M15 19h6",
   remove: "M5 15a4 4 0 1 0 8 0a4 4 0 1 0-8 0M12 12l8-8M16 17l5 5M21 17l-5 5",
+  core: "M6 12a6 6 0 1 0 12 0a6 6 0 1 0-12 0M11 12h2",
+  delta: "M12 5l8 14H4z",
+  split: "M3 4h8v7H3zM13 13h8v7h-8zM17 4v6M14 7h6",
   undo: "M8 5L3 10l5 5M3 10h11a6 5 0 0 1 0 10h-3",
   redo: "M16 5l5 5-5 5M21 10H10a6 5 0 0 0 0 10h3",
   fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
@@ -66,6 +73,48 @@ export function table(headings, rows) {
   const head = h("tr", columns.map(([text]) => text).map(cell("th")));
   const body = rows.map((cells) => h("tr", cells.map(cell("td"))));
   return h("table", h("thead", head), h("tbody", body));
+}
+
+/** A table that grows a page at a time. `load` takes `{ limit, after }`, and gives `{ rows, next, total }`. */
+export async function pagedTable(headings, load, ifNone) {
+  const [place, rows] = [h("section"), []];
+  const more = async (after) => {
+    const page = await load({ limit: ROWS_A_PAGE, after });
+    rows.push(...page.rows);
+    const shown = h("span.muted", `${number(rows.length)} of ${number(page.total)}`);
+    fill(
+      place,
+      rows.length > 0 ? table(headings, rows) : ifNone,
+      page.next &&
+        h(
+          ".row",
+          button("Show more", () => more(page.next)),
+          shown,
+        ),
+    );
+  };
+  await more("");
+  return place;
+}
+
+/** A place that shows what `draw` gives, and again whenever one of the controls changes. */
+export async function filtered(controls, draw) {
+  const place = fill(h("div"), await draw());
+  let latest;
+  place.redraw = async () => {
+    const drawing = draw();
+    latest = drawing;
+    const content = await drawing;
+    if (latest === drawing) fill(place, content);
+  };
+  for (const control of controls) {
+    let timer;
+    control.addEventListener("input", () => {
+      clearTimeout(timer);
+      timer = setTimeout(() => attempt(place.redraw), TYPING_MILLISECONDS);
+    });
+  }
+  return place;
 }
 
 /** Pairs of term and value. Those with no value are left out. */

@@ -15,6 +15,27 @@ export const CONCLUSIONS = {
   CONCLUSION_INCONCLUSIVE: { label: "Inconclusive", tone: "warning", key: "U" },
 };
 
+export const SUITABILITIES = {
+  SUITABILITY_OF_VALUE: { label: "Of value", tone: "info" },
+  SUITABILITY_NO_VALUE: { label: "No value", tone: "plain" },
+};
+
+export const STAGES = {
+  STAGE_AWAITS_VERIFICATION: { label: "Awaits verification", tone: "warning" },
+  STAGE_VERIFIED: { label: "Verified", tone: "good" },
+  STAGE_CONFLICT: { label: "Conflict", tone: "bad" },
+  STAGE_REVIEWED: { label: "Reviewed", tone: "info" },
+};
+
+export const PATTERNS = {
+  PATTERN_UNSPECIFIED: "Not classified",
+  PATTERN_ARCH: "Arch",
+  PATTERN_TENTED_ARCH: "Tented arch",
+  PATTERN_LEFT_LOOP: "Left loop",
+  PATTERN_RIGHT_LOOP: "Right loop",
+  PATTERN_WHORL: "Whorl",
+};
+
 export const PPI_ORIGINS = {
   PPI_ORIGIN_GIVEN: "set by the examiner",
   PPI_ORIGIN_FILE: "stated by the file",
@@ -42,24 +63,15 @@ export const time = (text) =>
 export const expectation = (expected) =>
   expected < 1e-6 ? "< 0.000001" : expected.toLocaleString("en", { maximumSignificantDigits: 2 });
 
-export const resolution = ({ ppi, ppi_origin }) =>
-  `${Math.round(ppi)} ppi, ${PPI_ORIGINS[ppi_origin]}`;
-
-/** IQ is the index score that the mate is expected to reach. */
+/** IQ is a prediction from the latent alone, and a mate can fall far short of it. So it grades, and gives no odds. */
 export function quality(iq) {
-  const [grade, tone, advice] =
+  const [grade, tone, meaning] =
     iq >= 16
-      ? ["Strong", "good", ""]
+      ? ["Strong", "good", "It seems to hold much detail, but its mate can still score low."]
       : iq >= 8
-        ? ["Fair", "warning", " A region and a direction may help."]
-        : ["Weak", "bad", " The mate may be missed: mark the region, the direction and minutiae."];
-  const odds = (2 ** Math.max(iq, 1)).toLocaleString("en", {
-    notation: "compact",
-    compactDisplay: "long",
-    maximumSignificantDigits: 1,
-  });
-  const rivals = iq >= 30 ? "fewer than 1 print in a billion" : `about 1 print in ${odds}`;
-  return { grade, tone, meaning: `Expect ${rivals} to outscore its mate in the index.${advice}` };
+        ? ["Fair", "warning", "A region and a direction may help."]
+        : ["Weak", "bad", "The mate may be missed: mark the region, the direction and minutiae."];
+  return { grade, tone, meaning };
 }
 
 /** Each way in which a search saw less than the whole gallery, with how grave it is. */
@@ -77,7 +89,7 @@ export function limits({ result, named_subjects, deleted_candidates }) {
     result.minutiae_only && ["info", "Minutiae only: no image was used."],
     deleted_candidates && [
       "info",
-      `${count(deleted_candidates, "candidate has", "candidates have")} since been deleted from the gallery.`,
+      `${count(deleted_candidates, "candidate has", "candidates have")} since left the gallery.`,
     ],
   ].filter(Boolean);
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use ridgeline_consensus::Host;
 use ridgeline_node::{Directory, Metrics};
 use ridgeline_proto::Result;
@@ -17,7 +18,12 @@ use crate::access::audit::AuditTrail;
 use crate::access::sessions::Sessions;
 use crate::access::tokens::Tokens;
 use crate::casework::cases::Cases;
+use crate::casework::conclusions::Conclusions;
+use crate::casework::erasure::Erasure;
+use crate::casework::lists::Lists;
 use crate::casework::probes::FiledProbes;
+use crate::casework::report::Reports;
+use crate::casework::retention::Retentions;
 use crate::casework::reverse_search::ReverseSearch;
 use crate::casework::store::CaseStore;
 use crate::casework::unsolved::UnsolvedFile;
@@ -29,6 +35,7 @@ use crate::cluster::workers::Workers;
 use crate::gallery::admission::Admission;
 use crate::gallery::calibrate::Calibrator;
 use crate::gallery::creation::Galleries;
+use crate::gallery::deleted::DeletedPrints;
 use crate::gallery::enroll::Enroller;
 use crate::gallery::prints::Prints;
 use crate::gallery::search::Searcher;
@@ -46,6 +53,7 @@ use crate::metastore::store::{KeyValues, Store};
 use crate::metastore::{AUDIT_GROUP, CASEWORK_GROUP, GROUPS, METADATA_GROUP};
 
 const AUDIT_EXPIRY_EVERY: Duration = Duration::from_secs(60);
+const RETENTION_DATES_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -70,6 +78,11 @@ pub struct Coordinator {
     pub(crate) prints: Prints,
     pub(crate) calibrator: Calibrator,
     pub(crate) cases: Cases,
+    pub(crate) conclusions: Conclusions,
+    pub(crate) lists: Lists,
+    pub(crate) reports: Reports,
+    pub(crate) erasure: Erasure,
+    pub(crate) retentions: Retentions,
     pub(crate) unsolved: UnsolvedFile,
     membership: Membership,
     unsolved_job: UnsolvedJob,
@@ -123,6 +136,8 @@ impl Coordinator {
         let allocator = service!(Allocator { metadata, directory, shards, catalog, nodes; replicas: settings.replicas });
         let galleries =
             service!(Galleries { metadata, catalog, audit, allocator; creating: Arc::default() });
+        let deleted =
+            service!(DeletedPrints { casework, audit, shards; migrating: Arc::default() });
         let enroller = service!(Enroller {
             metrics,
             shards,
@@ -132,14 +147,20 @@ impl Coordinator {
             catalog,
             audit,
             tokens,
-            galleries
+            galleries,
+            deleted
         });
         let searcher =
             service!(Searcher { metadata, metrics, shards, workers, admission, catalog, audit });
         let prints = service!(Prints { shards, workers, admission, catalog, audit });
         let calibrator = service!(Calibrator { metadata, shards, workers, catalog, audit });
-        let case_store = service!(CaseStore { casework, shards, catalog });
+        let case_store = service!(CaseStore { casework, shards, catalog, deleted });
         let cases = service!(Cases { casework, admission, audit, searcher, case_store });
+        let conclusions = service!(Conclusions { casework, audit, tokens, case_store });
+        let reports = service!(Reports { workers, audit, prints, case_store });
+        let erasure = service!(Erasure { casework, catalog, audit, prints, deleted, case_store });
+        let retentions =
+            service!(Retentions { casework, shards, catalog, audit, case_store, erasure });
         let probes = service!(FiledProbes { casework, workers, case_store });
         let reverse_search = service!(ReverseSearch {
             metadata,
@@ -159,6 +180,7 @@ impl Coordinator {
             probes,
             reverse_search
         });
+        let lists = service!(Lists { case_store, reverse_search });
         let membership = service!(Membership { host, metadata, directory, nodes, allocator });
         let unsolved_job = service!(UnsolvedJob { metadata, casework, reverse_search });
         let purger = service!(Purger { host, metadata, casework, directory, shards, nodes, audit, case_store; purging: Arc::default() });
@@ -174,8 +196,16 @@ impl Coordinator {
             allocator,
             backfill
         });
-        let backups =
-            service!(Backups { metadata, casework, directory, shards, catalog, audit, allocator });
+        let backups = service!(Backups {
+            metadata,
+            casework,
+            directory,
+            shards,
+            catalog,
+            audit,
+            allocator,
+            erasure
+        });
         Ok(Arc::new(Self {
             roster: Arc::new(Roster::new(directory.clone())),
             audit_retention: settings.audit_retention,
@@ -190,6 +220,11 @@ impl Coordinator {
             prints,
             calibrator,
             cases,
+            conclusions,
+            lists,
+            reports,
+            erasure,
+            retentions,
             unsolved,
             membership,
             unsolved_job,
@@ -248,7 +283,16 @@ impl Coordinator {
         let expire = async || self.audit.expire(self.audit_retention).await;
         let retention =
             repeat_as_leader("retention", &self.audit.store, AUDIT_EXPIRY_EVERY, expire);
+        // Boxed, since the future of a whole delete is too deep for the compiler to lay out inline.
+        let apply = async || self.retentions.apply_everywhere().boxed().await;
+        let dates = repeat_as_leader(
+            "retention dates",
+            &self.retentions.casework,
+            RETENTION_DATES_EVERY,
+            apply,
+        );
         tokio::join!(
+            dates,
             self.membership.run(),
             self.unsolved_job.run(),
             self.purger.run(),

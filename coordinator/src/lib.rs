@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `api` | gRPC, HTTP and the console, and the roles that each method needs |
 //! | `jobs` | Membership, placement, re-enrolment, backup, purge and the unsolved file's schedule |
-//! | `casework` | Cases, lifts, conclusions and the unsolved file |
+//! | `casework` | Cases and their record, erasure and the unsolved file |
 //! | `gallery` | Enrolment, search, deletes and calibration |
 //! | `cluster` | The way to shard nodes, workers and the other coordinators |
 //! | `access` | Tokens, sessions and the audit trail |

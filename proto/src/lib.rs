@@ -6,6 +6,7 @@ pub mod link;
 mod prints;
 pub mod retry;
 mod roles;
+mod words;
 
 pub use context::Context;
 pub use error::{Code, Error, Result, invalid};

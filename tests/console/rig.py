@@ -10,14 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from playwright.sync_api import Browser, ConsoleMessage, Page, Request, expect, sync_playwright
+from pypdf import PdfReader
 
 PROGRAM = os.environ.get("RIDGELINE", str(Path(__file__).parents[2] / "target/release/ridgeline"))
 # Long enough for a machine that is very busy.
 PATIENCE_MILLISECONDS = 180_000
 
 
-def ridgeline(*words: str | Path) -> None:
-    subprocess.run([PROGRAM, *words], check=True, stdout=subprocess.DEVNULL)
+def ridgeline(*words: str | Path) -> str:
+    return subprocess.run([PROGRAM, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 class Server:
@@ -44,8 +45,8 @@ class Server:
         self.kill()
         self.start(self.ready["console"].removeprefix("http://"))
 
-    def run(self, *words: str | Path) -> None:
-        ridgeline(
+    def run(self, *words: str | Path) -> str:
+        return ridgeline(
             *words, "--server", self.ready["server"], "--token-file", self.ready["token_file"]
         )
 
@@ -68,15 +69,44 @@ class ConsoleTest(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.server = Server(self.folder / "data")
         self.addCleanup(self.server.kill)
+        self.mistakes: list[str] = []
+        self.addCleanup(lambda: self.assertEqual(self.mistakes, []))
+        self.page = self.new_browser()
+
+    def new_browser(self) -> Page:
         context = self.browser.new_context(viewport={"width": 1366, "height": 768})
         self.addCleanup(context.close)
         context.set_default_timeout(PATIENCE_MILLISECONDS)
-        self.page: Page = context.new_page()
-        self.mistakes: list[str] = []
-        self.page.on("pageerror", lambda error: self.mistakes.append(str(error)))
-        self.page.on("console", self.check_message)
-        self.page.on("request", self.check_request)
-        self.addCleanup(lambda: self.assertEqual(self.mistakes, []))
+        page = context.new_page()
+        page.on("pageerror", lambda error: self.mistakes.append(str(error)))
+        page.on("console", self.check_message)
+        page.on("request", self.check_request)
+        return page
+
+    def sign_in(self, name: str, role: str) -> Page:
+        """A new person, in a browser of their own. The methods below act on `self.page`."""
+        token = self.server.run("token", "create", name, "--role", role).strip()
+        self.page = self.new_browser()
+        self.page.goto(self.server.ready["console"])
+        self.page.get_by_label("Token").fill(token)
+        self.press("Sign in")
+        expect(self.page.get_by_role("navigation")).to_be_visible()
+        return self.page
+
+    def photograph(self, name: str) -> None:
+        """Keeps a picture of the screen, if RIDGELINE_SCREENSHOTS names a folder for them."""
+        if folder := os.environ.get("RIDGELINE_SCREENSHOTS"):
+            expect(self.page.locator(".spinner")).to_have_count(0)
+            self.page.screenshot(path=Path(folder) / f"{name}.png")
+
+    def read_report(self) -> str:
+        """The text of the case's PDF, as another program reads it, with its spacing made plain."""
+        with self.page.expect_download() as download:
+            self.press("Report")
+        if folder := os.environ.get("RIDGELINE_SCREENSHOTS"):
+            download.value.save_as(Path(folder) / f"{self._testMethodName}.pdf")
+        pages = PdfReader(download.value.path(), strict=True).pages
+        return " ".join(" ".join(page.extract_text() for page in pages).split())
 
     def check_message(self, message: ConsoleMessage) -> None:
         if message.type == "error" and "Failed to load resource" not in message.text:
@@ -92,8 +122,7 @@ class ConsoleTest(unittest.TestCase):
 
     def press(self, button: str) -> None:
         """A button of the open dialog, or else of the page."""
-        dialog = self.page.get_by_role("dialog")
-        within = dialog if dialog.count() else self.page
+        within = self.page.locator("dialog, body:not(:has(dialog))")
         within.get_by_role("button", name=button, exact=True).click()
 
     def go_to(self, section: str) -> None:

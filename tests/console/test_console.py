@@ -58,16 +58,15 @@ class Examiner(ConsoleTest):
         self.press("Record")
         expect(page.locator(".candidates [aria-current]")).to_contain_text("Identification")
         page.get_by_role("link", name=case).click()
-        page.get_by_role("link", name="Report").click()
+        expect(page.get_by_role("row").filter(has_text=subject).first).to_be_visible()
+        expect(page.locator("main img")).to_have_count(0)
 
-        report = page.locator(".report")
+        report = self.read_report().replace(" ", "")
         file_hash = hashlib.sha256(latent.read_bytes()).hexdigest()
         generation = search.value.json()["probes"][0]["result"]["generation"]
-        for text in [subject, case, latent.name, file_hash, generation]:
-            expect(report).to_contain_text(text)
-        expect(report).to_contain_text("region of 5 corners")
-        expect(report).to_contain_text("leads, not identifications")
-        expect(page.locator("main img")).to_have_count(0)
+        phrases = ["region of 5 corners", "leads, not identifications", "NOT YET VERIFIED"]
+        for text in [subject, case, latent.name, file_hash, generation, *phrases]:
+            self.assertIn(text.replace(" ", ""), report)
 
     def pair_positions(self) -> list[list[float]]:
         """For each pane, x and then y of every paired minutia."""

@@ -1,7 +1,7 @@
 //! Scaling, backup and re-enrolment.
 
 mod backup;
-mod gallery;
+pub mod gallery;
 mod processes;
 mod reenrolment;
 mod scaling;

@@ -56,6 +56,7 @@ pub struct Settings {
     pub subject_field: Option<String>,
     pub impression: Option<u8>,
     pub dry_run: bool,
+    pub undelete: bool,
 }
 
 /// Calls `answered` for each input in turn, once its prints are durable. An error means that the
@@ -163,6 +164,7 @@ impl Batch<'_> {
             finger: input.finger.map(u32::from),
             impression: self.settings.impression.map(u32::from),
             dry_run: self.settings.dry_run,
+            undelete: self.settings.undelete,
         })
     }
 }

@@ -39,6 +39,9 @@ pub struct Args {
     /// Check every file and report what would happen, but store nothing
     #[arg(long)]
     dry_run: bool,
+    /// Enrol prints that were deleted, which are otherwise skipped
+    #[arg(long)]
+    undelete: bool,
     /// Write the files that fail to this manifest, which can be corrected and enrolled
     #[arg(long, value_name = "CSV")]
     rejects: Option<PathBuf>,
@@ -65,6 +68,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         subject_field: args.subject_field.clone(),
         impression: args.impression,
         dry_run: args.dry_run,
+        undelete: args.undelete,
     };
     let mut rejects = args.rejects.as_deref().map(Rejects::begin).transpose()?;
     let mut report = Report::new(output, args.dry_run, &inputs);

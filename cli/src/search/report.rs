@@ -17,7 +17,7 @@ pub fn describe(probe: &str, result: &SearchResult) -> String {
             words::resolution(result.ppi, result.ppi_origin()),
             words::count(coverage.searched, "print"),
             result.shortlist,
-            result.compared,
+            result.drawn_from,
         ),
     ];
     if !coverage.complete {

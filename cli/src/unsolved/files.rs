@@ -106,7 +106,8 @@ async fn file_all(
 ) -> Result<Vec<Result<Lift, Error>>, Error> {
     let (gallery, file) = (&args.target.gallery, args.latents.load(input).await?);
     let fingers = args.finger.iter().map(|&finger| finger.into()).collect();
-    let marking = Marking { markup: args.latents.markup(), ppi: file.ppi, fingers };
+    let marking =
+        Marking { markup: args.latents.markup(), ppi: file.ppi, fingers, ..Marking::default() };
     let request = AddLiftRequest {
         gallery: gallery.clone(),
         case: args.case.clone(),
@@ -118,19 +119,25 @@ async fn file_all(
     let is_marked =
         marking != Marking { markup: Some(v1::Markup::default()), ..Marking::default() };
     let mut outcomes = Vec::new();
-    for Lift { id: lift, name, .. } in client.add_lift(request).await?.into_inner().lifts {
+    for Lift { id: lift, name, marking: before, marking_entry, .. } in
+        client.add_lift(request).await?.into_inner().lifts
+    {
         // A lift that the case has already keeps its marking, unless this call gives one.
         if is_marked {
-            let marking = Some(marking.clone());
+            let Marking { cores, deltas, pattern, .. } = before.unwrap_or_default();
+            let marking = Some(Marking { cores, deltas, pattern, ..marking.clone() });
             client
                 .mark_lift(MarkLiftRequest {
                     gallery: gallery.clone(),
                     lift: lift.clone(),
                     marking,
+                    after: Some(marking_entry),
                 })
                 .await?;
         }
-        let filed = client.file_latent(LiftRequest { gallery: gallery.clone(), lift }).await;
+        let filed = client
+            .file_latent(LiftRequest { gallery: gallery.clone(), lift, ..Default::default() })
+            .await;
         outcomes.push(filed.map(tonic::Response::into_inner).map_err(Error::from).map_err(
             |error| error.code.because(format!("{name} is in its case, but is not filed: {error}")),
         ));

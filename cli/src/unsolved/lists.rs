@@ -3,7 +3,7 @@
 use std::io;
 
 use ridgeline_proto::v1::{
-    Backlog, Conclusion, Lift, ListLeadsResponse, ListUnsolvedResponse, SearchUnsolvedResponse,
+    Backlog, Lift, ListLeadsResponse, ListUnsolvedResponse, SearchUnsolvedResponse,
 };
 use serde_json::{Value, json};
 
@@ -11,15 +11,6 @@ use crate::output::{Output, printable, remark};
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
 use crate::words;
-
-pub fn conclusion(conclusion: Conclusion) -> &'static str {
-    match conclusion {
-        Conclusion::Unspecified => "none",
-        Conclusion::Identification => "identification",
-        Conclusion::Exclusion => "exclusion",
-        Conclusion::Inconclusive => "inconclusive",
-    }
-}
 
 pub fn lift_line(lift: &Lift) -> Value {
     let mut line = json!({ "lift": lift.id, "case": lift.case, "name": lift.name });
@@ -66,7 +57,14 @@ pub fn backlog(backlog: &Backlog, output: Output) -> io::Result<()> {
     }
 }
 
+fn note_if_cut(next: &str, total: u64) {
+    if !next.is_empty() {
+        remark(&format!("There are {total} in all."));
+    }
+}
+
 pub fn filed(list: ListUnsolvedResponse, output: Output) -> io::Result<()> {
+    note_if_cut(&list.next, list.total);
     caveats(&list.backlog.unwrap_or_default()).iter().for_each(|caveat| remark(caveat));
     if output.json {
         return list.lifts.iter().try_for_each(|lift| output.line(&lift_line(lift)));
@@ -85,6 +83,7 @@ pub fn filed(list: ListUnsolvedResponse, output: Output) -> io::Result<()> {
 
 pub fn queue(queue: ListLeadsResponse, output: Output) -> io::Result<()> {
     caveats(&queue.backlog.unwrap_or_default()).iter().for_each(|caveat| remark(caveat));
+    note_if_cut(&queue.next, queue.total);
     let is_empty = queue.leads.is_empty();
     let mut table = Table::new([
         Left("Case"),

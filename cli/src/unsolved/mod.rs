@@ -14,7 +14,7 @@ use ridgeline_proto::v1::{
 use serde_json::json;
 
 use crate::connection::{Need, Target};
-use crate::output::{Outcome, Output, printable};
+use crate::output::{Outcome, Output, printable, remark};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,14 +22,44 @@ pub struct Args {
     command: Command,
 }
 
+#[derive(clap::Args)]
+struct Listing {
+    /// Only the cases whose names hold this text
+    #[arg(long, value_name = "TEXT")]
+    case: Option<String>,
+    /// The most rows shown [default: all]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Listing {
+    fn request(self, min_score: Option<f32>) -> UnsolvedRequest {
+        UnsolvedRequest {
+            gallery: self.target.gallery,
+            case: self.case.unwrap_or_default(),
+            min_score: min_score.unwrap_or(0.0),
+            limit: self.limit.unwrap_or(0),
+            after: String::new(),
+        }
+    }
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
     /// File latents under a case, so that every print enrolled is searched against them
     Add(files::AddArgs),
     /// List the filed latents
-    List(Target),
+    List(Listing),
     /// List the strong pairs that have no verdict
-    Queue(Target),
+    Queue {
+        /// Only the pairs that score this many bits
+        #[arg(long, value_name = "BITS")]
+        min_score: Option<f32>,
+        #[command(flatten)]
+        listing: Listing,
+    },
     /// Record what you concluded of a pair, which takes it out of the queue
     Verdict {
         /// The lift's id, as the queue shows it
@@ -39,6 +69,15 @@ enum Command {
         conclusion: Conclusion,
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         note: String,
+        /// Why you change or take back your earlier conclusion [default: the note]
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+        /// Ask this examiner to verify it
+        #[arg(long, value_name = "NAME")]
+        verifier: Option<String>,
+        /// Hide everybody else's work on the case from the verifier, until they conclude
+        #[arg(long, requires = "verifier")]
+        blind: bool,
         #[command(flatten)]
         target: Target,
     },
@@ -68,7 +107,7 @@ enum Conclusion {
     Identification,
     Exclusion,
     Inconclusive,
-    /// Take a verdict back
+    /// Take your own conclusion back
     None,
 }
 
@@ -76,8 +115,8 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     let (target, need) = match &args.command {
         Command::Add(args) => (&args.target, Need::Create),
         Command::Search(files::SearchArgs { target, .. })
-        | Command::List(target)
-        | Command::Queue(target)
+        | Command::List(Listing { target, .. })
+        | Command::Queue { listing: Listing { target, .. }, .. }
         | Command::Verdict { target, .. }
         | Command::Withdraw { target, .. }
         | Command::Pause { target, .. }
@@ -86,15 +125,16 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     let (gallery, has_no_server) = (target.gallery.clone(), target.place.data.is_some());
     let connection = target.open(need).await?;
     let mut client = connection.casework();
-    let whole = UnsolvedRequest { gallery: gallery.clone() };
+    let whole = UnsolvedRequest { gallery: gallery.clone(), ..Default::default() };
     match args.command {
         Command::Add(args) => return files::add(client, args, output).await,
         Command::Search(args) => return files::search(client, args, output).await,
-        Command::List(_) => lists::filed(
-            client.list_unsolved(whole).await.map_err(Error::from)?.into_inner(),
+        Command::List(listing) => lists::filed(
+            client.list_unsolved(listing.request(None)).await.map_err(Error::from)?.into_inner(),
             output,
         )?,
-        Command::Queue(_) => {
+        Command::Queue { min_score, listing } => {
+            let whole = listing.request(min_score);
             let mut queue =
                 client.list_leads(whole.clone()).await.map_err(Error::from)?.into_inner();
             let is_due =
@@ -106,30 +146,39 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
             }
             lists::queue(queue, output)?;
         }
-        Command::Verdict { lift, print, conclusion, note, .. } => {
+        Command::Verdict { lift, print, conclusion, note, reason, verifier, blind, .. } => {
             let conclusion = match conclusion {
                 Conclusion::Identification => v1::Conclusion::Identification,
                 Conclusion::Exclusion => v1::Conclusion::Exclusion,
                 Conclusion::Inconclusive => v1::Conclusion::Inconclusive,
                 Conclusion::None => v1::Conclusion::Unspecified,
             };
+            // The API takes a note without a conclusion for only a note.
+            let taken_back =
+                Some(note.clone()).filter(|_| conclusion == v1::Conclusion::Unspecified);
             let request = RecordVerdictRequest {
                 gallery,
                 lift: lift.clone(),
                 print,
                 conclusion: conclusion.into(),
                 note,
+                reason: reason.or(taken_back).unwrap_or_default(),
+                verifier: verifier.unwrap_or_default(),
+                blind,
             };
             let verdict = client.record_verdict(request).await.map_err(Error::from)?.into_inner();
-            let (print, word) = (verdict.print.unwrap_or_default(), lists::conclusion(conclusion));
+            if !verdict.conflict.is_empty() {
+                remark(&format!("This now waits for a reviewer: {}.", verdict.conflict));
+            }
+            let (print, word) = (verdict.print.unwrap_or_default(), conclusion.words());
             match output.json {
-                true => output.line(&json!({ "lift": lift, "subject": print.subject, "print": print.id, "conclusion": word }))?,
-                false => output.text(format_args!("The verdict on {} is now: {word}.", printable(&print.subject)))?,
+                true => output.line(&json!({ "lift": lift, "subject": print.subject, "print": print.id, "conclusion": word, "conflict": Some(verdict.conflict).filter(|it| !it.is_empty()) }))?,
+                false => output.text(format_args!("Your conclusion on {} is now: {word}.", printable(&print.subject)))?,
             }
         }
         Command::Withdraw { lift, .. } => {
             let lift = client
-                .withdraw_latent(LiftRequest { gallery, lift })
+                .withdraw_latent(LiftRequest { gallery, lift, ..Default::default() })
                 .await
                 .map_err(Error::from)?
                 .into_inner();

@@ -1,24 +1,40 @@
 // A subject's whole card: a box for each finger, and for each print whose finger is unknown.
 
 import { listPrints } from "../api.js";
-import { show } from "../dialogs.js";
+import { attempt, show } from "../dialogs.js";
 import { h, name } from "../dom.js";
 import { printPicture, thumbnail } from "../pictures.js";
 import { may } from "../session.js";
+import { Camera } from "../viewer/camera.js";
+import { cornersOf, scaling } from "../viewer/geometry.js";
+import { Viewer } from "../viewer/viewer.js";
 import { eventually } from "../widgets.js";
 import { FINGERS } from "../words.js";
+
+async function enlarge(print) {
+  const picture = await printPicture(print.id);
+  if (!picture) return;
+  const viewer = new Viewer(new Camera(), "Enlarged print");
+  viewer.placement = scaling(print.ppi);
+  show([name(print.subject), `, ${FINGERS[print.finger].toLowerCase()}`], viewer.element, "wide");
+  viewer.camera.setHome(
+    cornersOf(picture).map((corner) => viewer.placement.transformPoint(corner)),
+  );
+  viewer.show([{ picture }]);
+}
 
 /** `action` gives what goes under a print. */
 export function card(prints, action) {
   const box = (print) =>
     h(
       "figure.print",
-      h(
-        ".frame",
-        may("search")
-          ? eventually(thumbnail(printPicture(print.id)))
-          : h(".state", "Images need the role search"),
-      ),
+      may("search")
+        ? h(
+            "button.frame",
+            { onclick: () => attempt(() => enlarge(print)), title: "Enlarge" },
+            eventually(thumbnail(printPicture(print.id))),
+          )
+        : h(".frame", h(".state", "Images need the role search")),
       h(
         "figcaption",
         h(

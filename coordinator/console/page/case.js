@@ -1,36 +1,54 @@
-// One case: its lifts, where they agree, and what has been concluded.
+// One case: its lifts, where they agree, what has been concluded, and its whole record.
 
 import { call, change, upload } from "../api.js";
-import { ask, attempt, tell } from "../dialogs.js";
+import { ask, tell } from "../dialogs.js";
 import { address, h, name, refresh } from "../dom.js";
-import { liftPicture, thumbnail } from "../pictures.js";
-import { button, chip, dropZone, eventually, table } from "../widgets.js";
-import { FINGERS, bits, count, time } from "../words.js";
-import { verdictChip } from "../workbench/review.js";
+import { liftPicture, saveReport, thumbnail } from "../pictures.js";
+import {
+  IDENTIFICATION,
+  conclusionChip,
+  entryLine,
+  entryTime,
+  stageChip,
+  suitabilityChip,
+  thread,
+} from "../record.js";
+import { may } from "../session.js";
+import { button, chip, dropZone, eventually, field, notice, table } from "../widgets.js";
+import { CONCLUSIONS, FINGERS, bits, count, time } from "../words.js";
 
 const toPair = (lift, print, ...label) =>
   h("a", { href: address("lift", { id: lift.id, print: print.id }) }, label);
 
-function liftTile({ lift, searches, verdicts, leads }) {
+const reasonField = (required) =>
+  field("Reason", h("input", { name: "reason", required, autocomplete: "off" }));
+
+/** The server says whether this person may, and whether it needs a reason. */
+const askToDelete = (title, what, submit) =>
+  ask(
+    title,
+    [
+      h("p", what, " This cannot be undone."),
+      may("admin")
+        ? reasonField(false)
+        : h("p.muted", "Only an admin can delete a conclusion, or a colleague's work."),
+    ],
+    "Delete",
+    submit,
+    "danger",
+  );
+
+function liftTile(history, isLocked) {
+  const { lift, searches, examinations, leads } = history;
   const href = address("lift", { id: lift.id });
-  const identified = verdicts.filter(
-    ({ conclusion }) => conclusion === "CONCLUSION_IDENTIFICATION",
-  );
+  const identified = examinations.filter(({ conclusion }) => conclusion === IDENTIFICATION);
   const waiting = leads.filter(
-    ({ candidate }) => !verdicts.some(({ print }) => print.id === candidate.print.id),
+    ({ candidate }) => !history.verdicts.some(({ print }) => print.id === candidate.print.id),
   );
-  const effect = h(
-    "p",
-    name(lift.name),
-    " goes, with its searches and verdicts. This cannot be undone.",
-  );
+  const stages = Map.groupBy(examinations, ({ stage }) => stage);
   const remove = () =>
-    ask(
-      "Delete the lift?",
-      effect,
-      "Delete",
-      () => change("delete-lift", { lift: lift.id }).then(refresh),
-      "danger",
+    askToDelete("Delete the lift?", [name(lift.name), " goes, with all its record."], (given) =>
+      change("delete-lift", { lift: lift.id, ...given }).then(refresh),
     );
   return h(
     "article.lift",
@@ -42,7 +60,11 @@ function liftTile({ lift, searches, verdicts, leads }) {
     h("a.clipped", { href, title: lift.name }, name(lift.name)),
     h(
       ".row.wrapped",
-      identified.map(({ print }) => chip(["Identified: ", name(print.subject)], "good")),
+      identified.length === 0 && suitabilityChip(history),
+      identified.map(({ print, erased }) =>
+        chip(["Identified: ", erased ? "person erased" : name(print.subject)], "good"),
+      ),
+      [...stages.values()].map(([first]) => stageChip(first)),
       lift.filing &&
         chip(
           lift.filing.fault ? "Filed, but cannot be searched" : "Filed as unsolved",
@@ -57,11 +79,12 @@ function liftTile({ lift, searches, verdicts, leads }) {
     ),
     h(
       ".row.spread",
-      h(
-        "span.muted",
-        searches.length > 0 ? count(searches.length, "search", "searches") : "Not searched",
-      ),
-      button("Delete", remove, { kind: "link" }),
+      !history.blind &&
+        h(
+          "span.muted",
+          searches.length > 0 ? count(searches.length, "search", "searches") : "Not searched",
+        ),
+      !isLocked && button("Delete", remove, { kind: "link" }),
     ),
   );
 }
@@ -76,7 +99,7 @@ function convergence({ subject, pointers }, lifts) {
       toPair(lift, pointer.print, name(lift.name)),
       h("span.muted", FINGERS[pointer.print.finger]),
       score,
-      verdictChip(pointer),
+      conclusionChip(pointer),
     );
   };
   const toSubject = h("a", { href: address("gallery", { subject }) }, name(subject));
@@ -87,25 +110,98 @@ function convergence({ subject, pointers }, lifts) {
   );
 }
 
-function verdictTable(lifts) {
-  const rows = lifts.flatMap(({ lift, verdicts }) =>
-    verdicts.map((verdict) => [
+function conclusionTable(lifts) {
+  const row = ({ lift, verdicts }, examination) => {
+    const { print, erased, exemplar, verifier, blind } = examination;
+    const opinion = ({ recorded_by, recorded, conclusion }) =>
+      h(
+        "div",
+        name(recorded_by),
+        `: ${CONCLUSIONS[conclusion].label.toLowerCase()} `,
+        h("span.muted", time(recorded)),
+      );
+    return [
       name(lift.name),
-      toPair(lift, verdict.print, name(verdict.print.subject)),
-      FINGERS[verdict.print.finger],
-      verdictChip(verdict),
-      verdict.note,
-      [name(verdict.recorded_by), `, ${time(verdict.recorded)}`],
-    ]),
+      erased ? h("span.muted", "Erased") : toPair(lift, print, name(print.subject || print.id)),
+      print.subject && FINGERS[print.finger],
+      h(".row.wrapped", conclusionChip(examination), stageChip(examination)),
+      [
+        verdicts.filter((verdict) => verdict.exemplar === exemplar).map(opinion),
+        verifier && h(".muted", name(verifier), ` is to verify it${blind ? " blind" : ""}`),
+      ],
+    ];
+  };
+  const rows = lifts.flatMap((history) =>
+    history.examinations
+      .filter(({ stage }) => stage !== "STAGE_UNSPECIFIED")
+      .map((examination) => row(history, examination)),
   );
+  const headings = ["Lift", "Subject", "Finger", "Outcome", "Examiners"];
+  return rows.length > 0 && h("section", h("h2", "Conclusions"), table(headings, rows));
+}
+
+function notes(found, entries) {
+  const note = h("textarea", { rows: 1, required: true, ariaLabel: "Note on the case" });
+  // A note that is not yet added outlives a reload.
+  const draft = `draft ${found.name}`;
+  note.value = sessionStorage.getItem(draft) ?? "";
+  note.oninput = () => sessionStorage.setItem(draft, note.value);
+  const add = async () => {
+    if (!note.reportValidity()) return;
+    await call("save-case", { case: found.name, note: note.value });
+    sessionStorage.removeItem(draft);
+    refresh();
+  };
+  const made = entries.filter(({ kind, note }) => kind === "KIND_NOTE" && note);
   return (
-    rows.length > 0 &&
+    (made.length > 0 || !found.closed) &&
     h(
       "section",
-      h("h2", "Verdicts"),
-      table(["Lift", "Subject", "Finger", "Verdict", "Note", "Recorded"], rows),
+      h("h2", "Notes"),
+      thread(made),
+      !found.closed && h(".row", note, button("Add note", add)),
     )
   );
+}
+
+function history(own, lifts) {
+  const entries = [
+    ...own,
+    ...lifts.flatMap(({ lift, entries }) => entries.map((entry) => ({ ...entry, on: lift.name }))),
+  ].sort((a, b) => a.number - b.number);
+  const row = (entry) => [entry.number, entryTime(entry), name(entry.on ?? ""), entryLine(entry)];
+  return h(
+    "details.history",
+    h("summary", h("h2", "History ", h("span.muted", count(entries.length, "entry", "entries")))),
+    table([["No.", "number"], "Time", "Lift", ["Entry", "wide"]], entries.map(row)),
+  );
+}
+
+function actions(found, lifts) {
+  const about = { case: found.name };
+  const close = () =>
+    ask(
+      "Close the case?",
+      h("p", "Nobody can then add to it until it is reopened, which is recorded."),
+      "Close case",
+      () => change("close-case", about).then(refresh),
+    );
+  const reopen = () =>
+    ask("Reopen the case?", reasonField(true), "Reopen", (given) =>
+      change("reopen-case", { ...about, ...given }).then(refresh),
+    );
+  const effect = [name(found.name), ` goes, with ${count(lifts.length, "lift")} and its record.`];
+  const remove = () =>
+    askToDelete("Delete the case?", effect, async (given) => {
+      await change("delete-case", { ...about, ...given });
+      location.hash = address("cases");
+    });
+  return [
+    found.closed
+      ? button("Reopen", reopen)
+      : [button("Delete case", remove), button("Close case", close)],
+    button("Report", () => saveReport(found.name), { kind: "primary", title: "Save it as a PDF" }),
+  ];
 }
 
 async function addLifts(caseName, files) {
@@ -122,26 +218,9 @@ async function addLifts(caseName, files) {
 }
 
 export async function casePage(parameters) {
-  const { case: found, lifts, convergences } = await call("read-case", { case: parameters.name });
-  const note = h("textarea", {
-    rows: 2,
-    placeholder: "Notes on the case",
-    ariaLabel: "Notes on the case",
-    value: found.note,
-  });
-  note.onchange = () =>
-    attempt(() =>
-      call("save-case", { case: found.name, note: note.value }).then(() =>
-        tell("The note is saved."),
-      ),
-    );
-  const effect = h(
-    "p",
-    name(found.name),
-    ` goes, with ${count(lifts.length, "lift")} and every search and verdict. This cannot be undone.`,
-  );
-  const deleteCase = () =>
-    change("delete-case", { case: found.name }).then(() => (location.hash = address("cases")));
+  const answer = await call("read-case", { case: parameters.name });
+  const { case: found, lifts, convergences, entries, blind } = answer;
+  const add = (files) => addLifts(found.name, files);
   return h(
     ".page",
     h(
@@ -151,21 +230,24 @@ export async function casePage(parameters) {
         h("h1", name(found.name)),
         h("p.muted", `Opened ${time(found.opened)} by `, name(found.opened_by)),
       ),
-      button("Delete case", () => ask("Delete the case?", effect, "Delete", deleteCase, "danger")),
-      h("a.button.primary", { href: address("report", { name: found.name }) }, "Report"),
+      !blind && actions(found, lifts),
     ),
-    note,
+    found.closed &&
+      notice("info", `Closed ${time(found.closed)} by `, name(found.closed_by), ", and locked."),
+    blind &&
+      notice(
+        "warning",
+        "You have a blind verification to do in this case. Other people's work is hidden until you conclude.",
+      ),
     convergences.map((each) => convergence(each, lifts)),
     h(
       ".lifts",
-      lifts.map(liftTile),
-      dropZone(
-        "Add lifts",
-        "Drop files, or click to choose",
-        (files) => addLifts(found.name, files),
-        { multiple: true },
-      ),
+      lifts.map((lift) => liftTile(lift, blind || found.closed)),
+      !found.closed &&
+        dropZone("Add lifts", "Drop files, or click to choose", add, { multiple: true }),
     ),
-    verdictTable(lifts),
+    conclusionTable(lifts),
+    notes(found, entries),
+    history(entries, lifts),
   );
 }

@@ -2,11 +2,10 @@
 
 import { call } from "../api.js";
 import { ask } from "../dialogs.js";
-import { address, fill, h, name } from "../dom.js";
-import { button, empty, field, table } from "../widgets.js";
-import { number, time } from "../words.js";
-
-const MOST_SHOWN = 300;
+import { address, h, name } from "../dom.js";
+import { session } from "../session.js";
+import { button, chip, empty, field, filtered, pagedTable, select } from "../widgets.js";
+import { time } from "../words.js";
 
 function openCase() {
   const body = field(
@@ -19,57 +18,48 @@ function openCase() {
   });
 }
 
+const row = (each) => [
+  h("a", { href: address("case", { name: each.name }) }, name(each.name)),
+  each.closed ? chip("Closed") : chip("Open", "info"),
+  h("span.clipped", each.note),
+  each.lifts.length,
+  time(each.opened),
+  name(each.opened_by),
+];
+
 export async function casesPage() {
-  const cases = (await call("list-cases")).cases.sort((a, b) => b.opened.localeCompare(a.opened));
-  const list = h("div");
-  const row = (each) => [
-    h("a", { href: address("case", { name: each.name }) }, name(each.name)),
-    h("span.clipped", each.note),
-    each.lifts.length,
-    time(each.opened),
-    name(each.opened_by),
-  ];
-  const draw = (wanted = "") => {
-    const found = cases.filter(({ name, note }) =>
-      `${name}\n${note}`.toLowerCase().includes(wanted.trim().toLowerCase()),
-    );
-    if (cases.length === 0)
-      return fill(
-        list,
-        empty(
-          "No cases yet",
-          "A case keeps lifts together, with their markup, searches and verdicts.",
-        ),
-      );
-    if (found.length === 0) return fill(list, empty("No case matches"));
-    fill(
-      list,
-      table(
-        ["Case", "Note", ["Lifts", "number"], "Opened", "By"],
-        found.slice(0, MOST_SHOWN).map(row),
-      ),
-      found.length > MOST_SHOWN &&
-        h(
-          "p.muted",
-          `These are the newest ${MOST_SHOWN} of ${number(found.length)}. Filter to find the others.`,
-        ),
-    );
-  };
-  draw();
-  const filter = h("input", {
+  const text = h("input", {
     type: "search",
     placeholder: "Filter by name or note",
     ariaLabel: "Filter",
-    oninput: () => draw(filter.value),
   });
+  const states = { "": "Open and closed", false: "Open", true: "Closed" };
+  const state = select(Object.entries(states), "", { ariaLabel: "State" });
+  const people = [
+    ["", "Everybody's"],
+    [session().name, "Opened by me"],
+  ];
+  const person = select(people, "", { ariaLabel: "Opened by" });
+  const controls = [text, state, person];
+  const draw = () => {
+    const closed = state.value ? state.value === "true" : undefined;
+    const filter = { text: text.value, closed, opened_by: person.value, newest_first: true };
+    const load = async (page) => {
+      const answer = await call("list-cases", { ...filter, ...page });
+      return { ...answer, rows: answer.cases.map(row) };
+    };
+    const none = controls.some(({ value }) => value)
+      ? empty("No case matches")
+      : empty(
+          "No cases yet",
+          "A case keeps lifts together, with all the work that is done on them.",
+        );
+    const headings = ["Case", "State", "Latest note", ["Lifts", "number"], "Opened", "By"];
+    return pagedTable(headings, load, none);
+  };
   return h(
     ".page",
-    h(
-      "header",
-      h("h1", "Cases"),
-      cases.length > 0 && filter,
-      button("New case", openCase, { kind: "primary" }),
-    ),
-    list,
+    h("header", h("h1", "Cases"), controls, button("New case", openCase, { kind: "primary" })),
+    await filtered(controls, draw),
   );
 }

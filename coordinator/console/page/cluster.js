@@ -49,7 +49,8 @@ function reenrolmentState({ state, copied, prints, failed, trouble }) {
 /** A job that cannot be read says why, and the rest of the page still shows. */
 function jobRows() {
   const jobs = {
-    "Search of the unsolved file": async () => backlogState((await call("list-leads")).backlog)[1],
+    "Search of the unsolved file": async () =>
+      backlogState((await call("list-leads", { limit: 1 })).backlog)[1],
     "Re-enrolment": async () => reenrolmentState(await call("reenrolment-status")),
   };
   return Promise.all(

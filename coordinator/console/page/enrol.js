@@ -20,7 +20,8 @@ function outcomeRow(file, { status, record, print, reason, failure }) {
     h("a", { href: address("gallery", { subject: print.subject }) }, name(print.subject)),
     `, ${FINGERS[print.finger].toLowerCase()}`,
   ];
-  const detail = failure?.message ?? (reason || toSubject());
+  const detail =
+    failure?.message ?? (reason.replace("give --undelete", "tick “Undelete”") || toSubject());
   return h(
     "li",
     chip(word, TONES[word]),
@@ -36,6 +37,7 @@ export function enrolPanel(enrolled) {
     0,
   );
   const ppi = h("input", { type: "number", ...PPI, step: "any", placeholder: "From the file" });
+  const undelete = h("input", { type: "checkbox" });
   const [progress, outcomes] = [h("p.muted", { role: "status" }), h("ul.outcomes")];
 
   // One at a time, so that the server sees a clash between two files' names. Failures stay on top.
@@ -45,10 +47,12 @@ export function enrolPanel(enrolled) {
       subject: subject.value.trim(),
       finger: Number(finger.value) || null,
       ppi: ppi.value || null,
+      undelete: undelete.checked,
     };
     // The next files are likely somebody else's.
     subject.value = "";
     finger.value = 0;
+    undelete.checked = false;
     let failures = 0;
     fill(outcomes);
     for (const [index, file] of files.entries()) {
@@ -70,6 +74,7 @@ export function enrolPanel(enrolled) {
     h("h2", "Enrol"),
     field("Subject", subject),
     h(".row", field("Finger", finger), field("Pixels an inch", ppi)),
+    h("label.toggle", undelete, "Undelete prints that were deleted"),
     dropZone(
       "Drop prints or cards here",
       "Fill in the boxes first, or leave them to the files",

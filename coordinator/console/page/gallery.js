@@ -33,15 +33,29 @@ async function subjectPage(subject) {
       "p",
       `${what} of `,
       h("strong", name(subject)),
-      " will leave the gallery, and every saved search, verdict and lead. This cannot be undone.",
+      " will leave the gallery and every case, and a later import will skip it. This cannot be undone.",
+    );
+    // It is offered only once the server has named the identifications that are at stake.
+    const force = h("input", { type: "checkbox" });
+    const override = h(
+      "label.toggle",
+      { hidden: true },
+      force,
+      "Delete it although it is identified",
     );
     const submit = async () => {
-      const { deleted } = await change("delete", target);
+      const { deleted } = await change("delete", { ...target, force: force.checked }).catch(
+        (error) => {
+          if (!error.message.includes("give --force")) throw error;
+          override.hidden = false;
+          throw new Error(error.message.replace("give --force", "tick the box"));
+        },
+      );
       tell(`Deleted ${count(deleted.length, "print")}.`);
       if (deleted.length < prints.length) refresh();
       else location.hash = address("gallery");
     };
-    return ask(title, effect, "Delete", submit, "danger");
+    return ask(title, [effect, override], "Delete", submit, "danger");
   };
   const action = (print) =>
     may("enrol") &&

@@ -13,6 +13,7 @@ export function showKeys() {
       ["T", "Switch tab"],
       ["+ -", "Zoom"],
       ["F", "Fit"],
+      ["[ ]", "Turn the latent"],
       ["M", "Show minutiae or pairs"],
       ["N", "Invert"],
     ],
@@ -24,6 +25,7 @@ export function showKeys() {
     Review: [
       ["↓ ↑", "Next, previous"],
       ...Object.values(CONCLUSIONS).map(({ key, label }) => [key, label]),
+      ["P", "Chart points"],
       ["C", "Subject's card"],
       ["A", "Align"],
       ["W", "Enhanced latent"],

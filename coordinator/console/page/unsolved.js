@@ -3,11 +3,10 @@
 import { call, change, events } from "../api.js";
 import { address, fill, h, name, repeat } from "../dom.js";
 import { hideScores, may, scoresAreHidden } from "../session.js";
-import { button, chip, empty, notice, table, toggle } from "../widgets.js";
+import { button, chip, empty, filtered, notice, pagedTable, toggle } from "../widgets.js";
 import { FINGERS, bits, count, expectation, number, sentence, time } from "../words.js";
 
 const REFRESH_MILLISECONDS = 4000;
-const MOST_SHOWN = 300;
 const PAUSE_SECONDS = 24 * 3600;
 
 const toCase = (lift) => h("a", { href: address("case", { name: lift.case }) }, name(lift.case));
@@ -26,12 +25,7 @@ export function backlogState({ filed, waiting, faulty, paused_until }) {
   return ["good", filed > 0 ? "Every filed latent has met every print." : "No latent is filed."];
 }
 
-function queueTable(leads) {
-  if (leads.length === 0)
-    return empty(
-      "No pair waits for review",
-      "A print that scores strongly against a filed latent appears here.",
-    );
+function queueTable(filter) {
   const row = ({ lift, lead: { candidate, found } }) => [
     toCase(lift),
     name(lift.name),
@@ -56,15 +50,18 @@ function queueTable(leads) {
     "Found",
     ["", "number"],
   ];
-  return table(headings, leads.slice(0, MOST_SHOWN).map(row));
+  const load = async (page) => {
+    const answer = await call("list-leads", { ...filter, ...page });
+    return { ...answer, rows: answer.leads.map(row) };
+  };
+  const none = empty(
+    "No pair waits for review",
+    "A print that scores strongly against a filed latent appears here.",
+  );
+  return pagedTable(headings, load, none);
 }
 
-function fileTable(lifts) {
-  if (lifts.length === 0)
-    return empty(
-      "The file is empty",
-      "Open a latent that found nobody, and choose “File as unsolved”.",
-    );
+function fileTable(filter) {
   const row = (lift) => [
     toCase(lift),
     h("a", { href: address("lift", { id: lift.id }) }, name(lift.name)),
@@ -72,49 +69,59 @@ function fileTable(lifts) {
     name(lift.filing.filed_by),
     lift.filing.fault && chip(lift.filing.fault, "bad"),
   ];
-  const newest = lifts.sort(
-    (a, b) => !a.filing.fault - !b.filing.fault || b.filing.filed.localeCompare(a.filing.filed),
+  const load = async (page) => {
+    const answer = await call("list-unsolved", { ...filter, ...page });
+    return { ...answer, rows: answer.lifts.map(row) };
+  };
+  const none = empty(
+    "No latent is listed",
+    "Open a latent that found nobody, and choose “File as unsolved”.",
   );
-  return [
-    table(["Case", "Lift", "Filed", "By", ""], newest.slice(0, MOST_SHOWN).map(row)),
-    lifts.length > MOST_SHOWN &&
-      h("p.muted", `These are the newest ${MOST_SHOWN}. Find the others through their cases.`),
-  ];
+  return pagedTable(["Case", "Lift", "Filed", "By", ""], load, none);
 }
 
 export async function unsolvedPage(_, signal) {
-  const [state, queue] = [h("div"), h("section")];
-  let shown;
+  const [state, counted] = [h("div"), h("span.muted")];
+  const text = h("input", { type: "search", placeholder: "Filter by case", ariaLabel: "Filter" });
+  let [shown, queue] = [];
+  // The queue is drawn afresh only when its length changes, so that further pages stay open.
   const update = async () => {
-    const answer = await call("list-leads");
-    if (JSON.stringify(answer) === shown) return;
-    if (shown) events.dispatchEvent(new Event("changed"));
-    shown = JSON.stringify(answer);
-    const { leads, backlog } = answer;
+    const { total, backlog } = await call("list-leads", { limit: 1 });
+    if (shown !== undefined && shown !== total) {
+      events.dispatchEvent(new Event("changed"));
+      await queue.redraw();
+    }
+    shown = total;
     const pause = (seconds) => () => change("pause-unsolved", { seconds }).then(update);
     const control = backlog.paused_until
       ? button("Resume", pause(0), { kind: "small" })
       : button("Pause for a day", pause(PAUSE_SECONDS), { kind: "small" });
-    const [tone, text] = backlogState(backlog);
+    const [tone, words] = backlogState(backlog);
     fill(
       state,
       (backlog.filed > 0 || backlog.paused_until) &&
-        notice(tone, h(".row.spread", text, may("enrol") && control)),
+        notice(tone, h(".row.spread", words, may("enrol") && control)),
     );
-    fill(queue, h("h2", "Review queue ", h("span.muted", number(leads.length))), queueTable(leads));
+    fill(counted, number(total));
   };
-  const [{ lifts }] = await Promise.all([call("list-unsolved"), update()]);
+  await update();
+  queue = await filtered([text], () => queueTable({ case: text.value }));
+  const filed = await filtered([text], () => fileTable({ case: text.value }));
   repeat(REFRESH_MILLISECONDS, signal, () =>
-    update().catch((error) => {
-      shown = null;
-      fill(state, notice("error", `The queue may be out of date. ${sentence(error.message)}`));
-    }),
+    update().catch((error) =>
+      fill(state, notice("error", `The queue may be out of date. ${sentence(error.message)}`)),
+    ),
   );
   return h(
     ".page",
-    h("header", h("h1", "Unsolved latents"), toggle("Hide scores", scoresAreHidden(), hideScores)),
+    h(
+      "header",
+      h("h1", "Unsolved latents"),
+      toggle("Hide scores", scoresAreHidden(), hideScores),
+      text,
+    ),
     state,
-    queue,
-    h("section", h("h2", "Filed ", h("span.muted", number(lifts.length))), fileTable(lifts)),
+    h("section", h("h2", "Review queue ", counted), queue),
+    h("section", h("h2", "Filed"), filed),
   );
 }

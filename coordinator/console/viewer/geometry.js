@@ -34,6 +34,19 @@ export const nearest = (points, to, reach) =>
     .filter((point) => distance(point, to) <= reach)
     .sort((a, b) => distance(a, to) - distance(b, to))[0];
 
+/** A ray from a point inside a polygon crosses its edges an odd number of times. */
+export function isInside({ x, y }, polygon) {
+  const crosses = (a, index) => {
+    const b = polygon.at(index - 1);
+    return a.y > y !== b.y > y && x < a.x + ((y - a.y) * (b.x - a.x)) / (b.y - a.y);
+  };
+  return polygon.filter(crosses).length % 2 === 1;
+}
+
+/** Turns clockwise about a point. */
+export const turning = ({ x, y }, degrees) =>
+  new DOMMatrix().translate(x, y).rotate(degrees).translate(-x, -y);
+
 /** From a file's pixels to the common scale. */
 export function scaling(ppi, mirrored = false) {
   const scale = COMMON_PPI / ppi;

@@ -21,6 +21,10 @@ export function minutia(kind, centre, towards) {
 
 export const rejected = (centre) => stroke("rejected", `M${at(centre)}m-4 -4l8 8m0 -8l-8 8`);
 
+export const core = (centre) => stroke("singular", `${ring(centre, 10)}${ring(centre, 1)}`);
+
+export const delta = (centre) => stroke("singular", `M${at(centre)}m0 -11l10 17h-20z`);
+
 export const outline = (points) => stroke("region", `M${points.map(at).join("L")}Z`);
 
 export function arrow(kind, from, to) {
@@ -37,8 +41,15 @@ export function ruler(from, to) {
 export const crosshair = (centre) =>
   stroke("crosshair", `M${at(centre)}m-14 0h10m8 0h10m-14 -14v10m0 8v10`);
 
-/** Numbers the points. Each number takes the side of its ring that is freest. */
-export function numbered(points, lit) {
+const square = (centre, radius) =>
+  `M${at(centre)}m${-radius} ${-radius}h${2 * radius}v${2 * radius}h${-2 * radius}z`;
+
+/**
+ * Numbers the points. Each number takes the side that is freest. The computer's are of the kind
+ * "pair" and round, and an examiner's are "charted" and square, so that colour alone need not tell.
+ */
+export function numbered(kind, points, lit, first = 1) {
+  const shape = kind === "pair" ? ring : square;
   const taken = [...points];
   return points.map((centre, index) => {
     const room = (spot) =>
@@ -49,8 +60,12 @@ export function numbered(points, lit) {
     const spots = [-45, 45, -135, 135, -90, 90, 0, 180].map((side) => along(centre, side, 17));
     const spot = spots.reduce((best, next) => (room(next) > room(best) ? next : best));
     taken.push(spot);
-    const label = svg("text", { x: spot.x, y: spot.y }, String(index + 1));
-    return stroke(index === lit ? "pair lit" : "pair", ring(centre, index === lit ? 9 : 6), label);
+    const label = svg("text", { x: spot.x, y: spot.y }, String(first + index));
+    return stroke(
+      index === lit ? `${kind} lit` : kind,
+      shape(centre, index === lit ? 9 : 6),
+      label,
+    );
   });
 }
 

@@ -44,10 +44,15 @@ export class Viewer {
     this.#layers = layers
       .filter((layer) => layer?.picture)
       .map((layer) => ({ scale: 1, ...layer, canvas: canvasFor(layer.picture) }));
-    fill(
-      this.#stack,
-      this.#layers.map(({ canvas, kind = "" }) => Object.assign(canvas, { className: kind })),
+    const canvases = this.#layers.map(({ canvas, kind = "" }) =>
+      Object.assign(canvas, { className: kind }),
     );
+    // A large canvas that leaves the page and comes back is painted anew, which takes long.
+    for (const old of [...this.#stack.children]) if (!canvases.includes(old)) old.remove();
+    canvases.forEach((canvas, depth) => {
+      canvas.style.zIndex = depth;
+      if (!canvas.parentNode) this.#stack.append(canvas);
+    });
     this.#draw();
   }
 

@@ -1,6 +1,7 @@
 // The lists that a probe's review can step through, with their entries in one shape.
 
 import { liftPicture, printPicture } from "../pictures.js";
+import { COMMON_PPI } from "../viewer/geometry.js";
 import { FINGERS, time } from "../words.js";
 
 /** `candidate` needs only `print`. `probePpi` is that of the pairs. */
@@ -10,9 +11,9 @@ export function printEntry(candidate, probePpi) {
     pairs: [],
     ...candidate,
     id: print.id,
-    title: print.subject,
+    title: print.subject || print.id,
     subtitle: FINGERS[print.finger],
-    ppi: print.ppi,
+    ppi: print.ppi || COMMON_PPI,
     probePpi,
     picture: () => printPicture(print.id),
   };
@@ -32,7 +33,7 @@ function linkEntry(link, index, probePpi) {
 }
 
 /** `picked` are the prints that were chosen from subjects' cards. */
-export function listsOf({ searches, leads, links, verdicts }, picked) {
+export function listsOf({ searches, leads, links, examinations }, picked) {
   const ofSearch = (search, index) => ({
     id: `search-${searches.length - index}`,
     label: `#${searches.length - index} · ${time(search.searched)}`,
@@ -55,8 +56,8 @@ export function listsOf({ searches, leads, links, verdicts }, picked) {
     },
     ofPrints(
       "judged",
-      "Prints with a verdict",
-      verdicts.map(({ print }) => printEntry({ print })),
+      "Prints under examination",
+      examinations.filter(({ erased }) => !erased).map(({ print }) => printEntry({ print })),
     ),
     ofPrints(
       "picked",

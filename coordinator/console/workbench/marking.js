@@ -2,11 +2,11 @@
 
 import { fill, h, onKeys } from "../dom.js";
 import { Camera } from "../viewer/camera.js";
-import { COMMON_PPI, along, centroid, cornersOf, scaling } from "../viewer/geometry.js";
-import { arrow, minutia, outline, rejected } from "../viewer/marks.js";
+import { COMMON_PPI, along, centroid, cornersOf, scaling, turning } from "../viewer/geometry.js";
+import { arrow, core, delta, minutia, outline, rejected } from "../viewer/marks.js";
 import { Viewer } from "../viewer/viewer.js";
 import { empty, icon, toggle } from "../widgets.js";
-import { toneControls } from "./tone.js";
+import { toneControls, turnControl } from "./tone.js";
 import { settingsPanel } from "./settings.js";
 import { TOOLS, foundMinutiae } from "./tools.js";
 
@@ -20,7 +20,7 @@ const layers = { Minutiae: true, Mask: true, Pose: true };
 function drawMarks({ probe, sketch }, place) {
   const {
     inspection,
-    marking: { markup },
+    marking: { markup, cores, deltas },
   } = probe;
   const drawMinutia = (kind, point) =>
     minutia(kind, place(point), place(along(point, point.direction, 10)));
@@ -37,6 +37,9 @@ function drawMarks({ probe, sketch }, place) {
       markup.added.map((added) => drawMinutia("added", added)),
       markup.removed.map((spot) => rejected(place(spot))),
     ],
+    cores.map((point) => core(place(point))),
+    deltas.map((point) => delta(place(point))),
+    probe.siblings.map((region) => outline(region.map(place))),
     layers.Pose &&
       inspection.pose &&
       drawArrow("pose", inspection.pose.centre, inspection.pose.direction),
@@ -51,8 +54,8 @@ export function extent({ picture, inspection: { minutiae } }) {
   return minutiae.length > 0 ? minutiae : cornersOf({ width: COMMON_PPI, height: COMMON_PPI });
 }
 
-export function markingView(probe, signal) {
-  const bench = { probe, tool: TOOLS[0], sketch: null };
+export function markingView(probe, signal, { keep }) {
+  const bench = { probe, keep, tool: TOOLS[0], sketch: null };
   const camera = new Camera();
   const [original, enhanced] = ["Original", "Enhanced"].map((label) => new Viewer(camera, label));
   const [strip, hint] = [h(".tools", { role: "toolbar" }), h("span.hint")];
@@ -89,12 +92,19 @@ export function markingView(probe, signal) {
   };
 
   let placed;
+  let [turn, turned] = [0];
   const draw = () => {
     const { picture, inspection, marking } = probe;
     const ppi = marking.ppi ?? inspection.ppi;
     const placement = scaling(ppi ?? COMMON_PPI, marking.markup.mirror === "MIRROR_YES");
-    for (const viewer of camera.viewers)
-      Object.assign(viewer, { placement, hasScale: ppi !== undefined });
+    const { region } = marking.markup;
+    const pivot = placement.transformPoint(centroid(region.length > 0 ? region : extent(probe)));
+    // The pivot stays where it is until the next turn, so that a new region does not shift the view.
+    if (turned?.turn !== turn) turned = { turn, matrix: turning(pivot, turn) };
+    for (const viewer of camera.viewers) {
+      viewer.placement = turned.matrix.multiply(placement);
+      viewer.hasScale = ppi !== undefined;
+    }
     if (placed !== String(placement)) {
       placed = String(placement);
       camera.setHome(
@@ -129,6 +139,10 @@ export function markingView(probe, signal) {
       key,
     );
   const toggles = [layerToggle("Minutiae", "M"), layerToggle("Mask"), layerToggle("Pose")];
+  const turner = turnControl((degrees) => {
+    turn = degrees;
+    draw();
+  }, signal);
   probe.addEventListener("marked", draw, { signal });
   onKeys(signal, {
     ...camera.keys,
@@ -146,9 +160,9 @@ export function markingView(probe, signal) {
   );
   const middle = h(
     ".middle",
-    h(".strip", toggles, toneControls(probe, original, signal)),
+    h(".strip", toggles, toneControls(probe, original, signal), turner),
     panes,
     h(".strip", hint, h(".legend", legend)),
   );
-  return h(".marking", strip, middle, settingsPanel(probe, signal));
+  return h(".marking", strip, middle, settingsPanel(probe, signal, keep));
 }

@@ -4,8 +4,10 @@
 // is kept in a case, nothing of it is stored but the audit record of each search.
 
 import { call, change, upload } from "../api.js";
-import { attempt } from "../dialogs.js";
+import { ask, attempt, tell } from "../dialogs.js";
+import { h, name, refresh } from "../dom.js";
 import { bitmap, readLift, veil } from "../pictures.js";
+import { IDENTIFICATION } from "../record.js";
 import { session } from "../session.js";
 
 const SETTLE_MILLISECONDS = 300;
@@ -19,7 +21,7 @@ function unmarked(record) {
     minutiae_only: false,
     record,
   };
-  return { markup, fingers: [] };
+  return { markup, fingers: [], cores: [], deltas: [], pattern: "PATTERN_UNSPECIFIED" };
 }
 
 /** The same for markings that differ only in the order of their keys, or by the server's rounding. */
@@ -35,11 +37,20 @@ function digest(marking) {
   return JSON.stringify(marking, inOrder);
 }
 
+/** The part of a marking that a search reads. */
+const searched = ({ markup, ppi, fingers }) => ({ markup, ppi, fingers });
+
 export class Probe extends EventTarget {
   /** Null until it is kept in a case. */
   lift = null;
   searches = [];
+  entries = [];
   verdicts = [];
+  examinations = [];
+  blind = false;
+  closed = false;
+  /** The regions that were split off as other lifts, while this one has been open. */
+  siblings = [];
   leads = [];
   links = null;
   options = { top: 20, allow_partial: false, subjects: [] };
@@ -52,6 +63,8 @@ export class Probe extends EventTarget {
   future = [];
   #timer;
   #saved;
+  /** The entry of the marking that this one builds on. */
+  #seen;
   #saving = Promise.resolve();
 
   static async ofFile(file, record) {
@@ -74,6 +87,7 @@ export class Probe extends EventTarget {
     const { file, history } = await readLift(id);
     const probe = Object.assign(new Probe(), history, { file, marking: history.lift.marking });
     probe.#saved = probe.marking;
+    probe.#seen = history.lift.marking_entry;
     await probe.#inspect();
     return probe;
   }
@@ -83,7 +97,7 @@ export class Probe extends EventTarget {
   }
 
   isMarkedAs(marking) {
-    return digest(marking) === digest(this.marking);
+    return digest(searched(marking)) === digest(searched(this.marking));
   }
 
   /** Whether leaving the page would lose marking. */
@@ -91,12 +105,37 @@ export class Probe extends EventTarget {
     return this.lift ? this.#saved !== this.marking : this.past.length > 0;
   }
 
-  verdictOn(print) {
-    return this.verdicts.find((verdict) => verdict.print.id === print.id);
+  examinationOf(print) {
+    return this.examinations.find((examination) => examination.print.id === print.id);
+  }
+
+  verdictsOn(print) {
+    return this.verdicts.filter((verdict) => verdict.print.id === print.id);
+  }
+
+  ownVerdictOn(print) {
+    return this.verdictsOn(print).find(({ recorded_by }) => recorded_by === session().name);
+  }
+
+  /** Whoever identifies a lift has found it of value. */
+  get ownSuitability() {
+    const last = this.entries.findLast(
+      ({ kind, author, conclusion }) =>
+        author === session().name &&
+        (kind === "KIND_SUITABILITY" ||
+          (kind === "KIND_CONCLUSION" && conclusion === IDENTIFICATION)),
+    );
+    return last && (last.kind === "KIND_SUITABILITY" ? last.suitability : "SUITABILITY_OF_VALUE");
   }
 
   /** `edit` changes a copy of the marking. */
   mark(edit) {
+    if (this.closed || this.blind) {
+      this.dispatchEvent(new Event("marked"));
+      return tell(
+        this.closed ? "The case is closed." : "A blind verifier charts in the Review tab.",
+      );
+    }
     const marking = structuredClone(this.marking);
     edit(marking);
     this.past.push(this.marking);
@@ -119,11 +158,14 @@ export class Probe extends EventTarget {
   }
 
   #become(marking) {
-    Object.assign(this, { marking, isInspecting: true });
+    // A core, a delta, the pattern and the fingers change nothing that is extracted.
+    const extracted = ({ markup, ppi }) => digest({ markup, ppi });
+    this.isInspecting ||= extracted(marking) !== extracted(this.marking);
+    this.marking = marking;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       attempt(() => this.#save());
-      this.#inspect();
+      if (this.isInspecting) this.#inspect();
     }, SETTLE_MILLISECONDS);
     this.dispatchEvent(new Event("marked"));
   }
@@ -157,11 +199,37 @@ export class Probe extends EventTarget {
     const save = async () => {
       const { marking } = this;
       if (!this.lift || (marking === this.#saved && !evenIfSaved)) return;
-      this.lift = await call("mark-lift", { lift: this.lift.id, marking });
-      this.#saved = marking;
+      const request = () => call("mark-lift", { lift: this.lift.id, marking, after: this.#seen });
+      const lift = await request().catch(async (error) => {
+        const theirs = error.status === 409 && (await this.#readHistory()).lift;
+        if (!theirs || theirs.marking_entry === this.#seen) throw error;
+        this.#seen = theirs.marking_entry;
+        return (await this.#prefersOwnTo(theirs)) ? request() : theirs;
+      });
+      Object.assign(this, { lift });
+      this.#seen = lift.marking_entry;
+      this.#saved = digest(lift.marking) === digest(marking) ? marking : lift.marking;
     };
     this.#saving = this.#saving.then(save, save);
     return this.#saving;
+  }
+
+  /** Asks whose marking is to stand. If it is the colleague's, Undo brings the examiner's own back. */
+  async #prefersOwnTo(theirs) {
+    const body = h(
+      "p",
+      h("strong", name(theirs.marked_by)),
+      " has marked this lift since you opened it. If you save yours, theirs stays in the history. If you take theirs, Undo brings yours back.",
+    );
+    if (await ask("Whose markup?", body, "Save mine", () => {}, "danger", "Take theirs"))
+      return true;
+    this.past.push(this.marking);
+    this.#become(theirs.marking);
+    return false;
+  }
+
+  async #readHistory() {
+    return (await call("read-lift", { lift: this.lift.id, history_only: true })).history;
   }
 
   /** The marking is saved again first, in case a colleague has changed the lift's meanwhile. */
@@ -214,13 +282,14 @@ export class Probe extends EventTarget {
     });
     const { history } = await readLift(lifts[0].id);
     const { marking } = history.lift;
-    if (digest(marking) !== digest(unmarked(record)) && !this.isMarkedAs(marking)) {
+    if (digest(marking) !== digest(unmarked(record)) && digest(marking) !== digest(this.marking)) {
       throw new Error(
         "the case has this file under this name, marked otherwise; give another name",
       );
     }
     const wasSearched = this.searches.length > 0;
     Object.assign(this, history);
+    this.#seen = history.lift.marking_entry;
     await this.#save();
     if (wasSearched) await attempt(() => this.search());
     this.dispatchEvent(new Event("found"));
@@ -233,17 +302,36 @@ export class Probe extends EventTarget {
     this.dispatchEvent(new Event("found"));
   }
 
-  /** With no conclusion, it takes the verdict back. */
-  async conclude(print, conclusion, note) {
-    const verdict = await change("record-verdict", {
-      lift: this.lift.id,
-      print: print.id,
-      conclusion,
-      note,
+  /** Keeps another mark of the same photograph as a lift of the same case. */
+  async addSibling(region) {
+    const { lifts } = await call("read-case", { case: this.lift.case });
+    const names = lifts.map(({ lift }) => lift.name);
+    const nameOf = (number) => `${this.name.replace(/, mark \d+$/, "")}, mark ${number}`;
+    let number = 2 + this.siblings.length;
+    this.siblings.push(region);
+    while (names.includes(nameOf(number))) number += 1;
+    const { record, mirror } = this.marking.markup;
+    const added = await upload("add-lift", this.file, {
+      case: this.lift.case,
+      lift_name: nameOf(number),
+      markup: { region, record, mirror },
+      ppi: this.marking.ppi,
+    }).catch((error) => {
+      this.siblings = this.siblings.filter((other) => other !== region);
+      throw error;
     });
-    this.verdicts = this.verdicts.filter((other) => other.print.id !== print.id);
-    if (conclusion) this.verdicts.push(verdict);
+    return added.lifts[0];
+  }
+
+  /** Adds to the lift's record, and reads what that and any colleague's entries now amount to. */
+  async record(method, request) {
+    const answer = await change(method, { lift: this.lift.id, ...request });
+    const { lift, searches, leads, ...standing } = await this.#readHistory();
+    // All that was hidden comes into view, or goes out of it.
+    if (standing.blind !== this.blind) setTimeout(refresh);
+    Object.assign(this, standing);
     this.dispatchEvent(new Event("found"));
+    return answer;
   }
 }
 

@@ -1,23 +1,21 @@
-// The tab for reviewing: a list of candidates, one of them beside the latent, and the verdict.
+// The tab for reviewing: a list of candidates, one of them beside the latent, and the conclusion.
 
 import { address, fill, h, name, onKeys } from "../dom.js";
 import { showCard } from "../page/card.js";
+import { conclusionChip, stageChip } from "../record.js";
 import { hideScores, scoresAreHidden } from "../session.js";
-import { button, chip, empty, notice, select, toggle } from "../widgets.js";
-import { CONCLUSIONS, bits, count, expectation, limits, number } from "../words.js";
+import { button, empty, notice, select, toggle } from "../widgets.js";
+import { bits, count, expectation, limits, number } from "../words.js";
 import { Comparison } from "./comparison.js";
 import { distribution } from "./distribution.js";
 import { listsOf } from "./lists.js";
-import { verdictBar } from "./verdict.js";
-
-export function verdictChip(verdict) {
-  const conclusion = CONCLUSIONS[verdict?.conclusion];
-  return conclusion && chip(conclusion.label, conclusion.tone);
-}
+import { pairRecord, verdictBar } from "./verdict.js";
 
 function cautions(probe, { search, links }) {
   const unsearched = links?.unsearched.length;
   return [
+    probe.blind &&
+      notice("warning", "Blind verification. Other people's work is hidden until you conclude."),
     search &&
       !probe.isMarkedAs(search.marking) &&
       notice("info", "The markup has changed since this search."),
@@ -26,9 +24,6 @@ function cautions(probe, { search, links }) {
       notice("error", `Incomplete: ${count(unsearched, "filed latent")} could not be searched.`),
   ];
 }
-
-// Past this many, the server may dismiss a print on a cheaper comparison.
-const FEWEST_THOROUGH = 500;
 
 function coverage({ search, links }, entry) {
   if (links)
@@ -40,12 +35,13 @@ function coverage({ search, links }, entry) {
   const {
     coverage: { searched, shards, missing_shards },
     compared,
+    drawn_from,
   } = search.result;
   return [
     h(".score", distribution(search.result, entry?.index_score)),
     h(
       "p.muted",
-      `Searched ${count(searched, "print")} on ${shards - missing_shards.length} of ${count(shards, "shard")}, and compared ${compared === searched ? "all" : `the best ${number(compared)}`}${compared > FEWEST_THOROUGH ? "" : " in detail"}.`,
+      `Searched ${count(searched, "print")} on ${shards - missing_shards.length} of ${count(shards, "shard")}, and ${drawn_from ? "compared" : "shortlisted"} ${compared === searched ? "all" : number(compared)}.`,
     ),
   ];
 }
@@ -77,14 +73,15 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
   let list = lists.find(({ id }) => id === wanted.list) ?? holders[0] ?? lists[0];
   let entry;
 
-  const comparison = new Comparison(probe, signal);
-  const [chooser, warnings, rows, summary, stage, footer] = [
+  const comparison = new Comparison(probe, signal, keep);
+  const [chooser, warnings, rows, summary, stage, record, score] = [
     ".chooser",
     ".cautions",
     "ol.candidates",
     ".summary",
     ".compared",
-    ".strip.verdict",
+    ".pair-record",
+    ".end",
   ].map((part) => h(part));
   const step = (by) =>
     list.entries[list.entries.indexOf(entry) + by] &&
@@ -108,6 +105,7 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
 
   const row = (each) => {
     const best = Math.max(...list.entries.map(({ score }) => score), 1);
+    const examination = each.print && probe.examinationOf(each.print);
     const bar = h("span.meter");
     bar.style.setProperty("--share", each.score / best);
     const content = [
@@ -120,7 +118,7 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
       h(
         "span.marks-of",
         each.score !== undefined && h("span.score", bits(each.score), bar),
-        each.print && verdictChip(probe.verdictOn(each.print)),
+        conclusionChip(examination) ?? stageChip(examination),
       ),
     ];
     return h(
@@ -147,7 +145,11 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
       .querySelector("[aria-current]")
       ?.scrollIntoView({ block: "nearest" });
     fill(summary, coverage(list, entry));
-    if (!entry) return fill(footer);
+    verdicts.show(entry?.print);
+    fill(record, entry?.print && pairRecord(probe, entry.print));
+    record.lastElementChild?.scrollTo(0, record.lastElementChild.scrollHeight);
+    fill(score, entry && scoreLine(entry));
+    if (!entry) return;
     const more = entry.print
       ? button(["Card", h("kbd", { ariaHidden: "true" }, "C")], openCard, { kind: "small.end" })
       : h(
@@ -161,7 +163,6 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
       h("span.muted", name(entry.subtitle)),
       more,
     );
-    fill(footer, entry.print && verdicts.of(entry.print), h(".end", scoreLine(entry)));
   };
   const choose = (chosen) => {
     entry = chosen;
@@ -204,6 +205,11 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
   return h(
     ".review",
     h("aside.list", chooser, warnings, rows, summary),
-    h(".middle", h(".strip", comparison.controls, h(".end", hide)), stage, footer),
+    h(
+      ".middle",
+      h(".strip", comparison.controls, h(".end", hide)),
+      stage,
+      h("div", record, h(".strip.verdict", verdicts.controls, score)),
+    ),
   );
 }

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { button, chip, field, notice, select, toggle } from "../widgets.js";
 import { FINGERS, MIRRORS, PPI_ORIGINS, bits, count, quality, sentence } from "../words.js";
+import { analysisSection } from "./analysis.js";
 import { PPI, foundMinutiae } from "./tools.js";
 
 const TOLERANCES = [15, 30, 45, 90, 180];
@@ -188,10 +189,18 @@ function searchSection({ options }) {
   );
 }
 
-export function settingsPanel(probe, signal) {
+export function settingsPanel(probe, signal, keep) {
   const { record } = probe.marking.markup;
   const ofFile = "Where you set nothing, any markup in the record itself applies.";
-  const parts = [qualitySection, scaleSection, directionSection, fingersSection, marksSection];
+  const analysis = () => section("Analysis", null, analysisSection(probe, keep));
+  const parts = [
+    analysis,
+    qualitySection,
+    scaleSection,
+    directionSection,
+    fingersSection,
+    marksSection,
+  ];
   const sections = parts.map((part) => part(probe));
   // An inspection may arrive while a number is being typed, and must not wipe it.
   const draw = () =>
@@ -206,6 +215,7 @@ export function settingsPanel(probe, signal) {
         document.getElementById(activeElement.id)?.focus();
     });
   // Later than the event, since a box that is replaced while it loses the focus changes twice.
-  probe.addEventListener("marked", () => setTimeout(draw), { signal });
+  for (const event of ["marked", "found"])
+    probe.addEventListener(event, () => setTimeout(draw), { signal });
   return h("aside.panel", record && h("section.muted", ofFile), sections, searchSection(probe));
 }

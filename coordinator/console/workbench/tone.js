@@ -1,4 +1,4 @@
-// Inversion, brightness and contrast of the latent. They change what is seen, never what is searched.
+// Inversion, brightness, contrast and turning. They change what is seen, never what is searched.
 
 import { h, onKeys } from "../dom.js";
 import { toggle } from "../widgets.js";
@@ -40,4 +40,25 @@ export function toneControls(probe, viewer, signal) {
   onKeys(signal, { N: () => invert.click() });
   apply();
   return [invert, slider("Brightness", "brightness"), slider("Contrast", "contrast")];
+}
+
+/** Turns the view of the latent. `turned` is given the degrees, clockwise. */
+export function turnControl(turned, signal) {
+  const input = h("input", { type: "range", min: -180, max: 180, value: 0 });
+  const set = (degrees) => {
+    input.value = ((degrees + 540) % 360) - 180;
+    input.oninput();
+  };
+  input.oninput = () => turned(input.valueAsNumber);
+  input.ondblclick = () => set(0);
+  input.onpointerup = () => input.blur();
+  const step = (degrees) => () => set(input.valueAsNumber + degrees);
+  onKeys(signal, { "[": step(-5), "]": step(5) });
+  const control = h(
+    "label.slider",
+    { title: "Keys [ and ]. Double-click to reset" },
+    "Turn",
+    input,
+  );
+  return Object.assign(control, { set });
 }

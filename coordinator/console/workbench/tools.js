@@ -3,9 +3,9 @@
 // `press` takes the bench, the point in file pixels, and the file pixels to one of the screen. It
 // gives `{ move, end }`. `bench.sketch` draws the stroke while it is being made.
 
-import { ask, tell } from "../dialogs.js";
+import { ask, attempt, tell } from "../dialogs.js";
 import { h } from "../dom.js";
-import { bearing, bounds, corners, distance, nearest } from "../viewer/geometry.js";
+import { bearing, bounds, corners, distance, isInside, nearest } from "../viewer/geometry.js";
 import { arrow, minutia, outline, ruler } from "../viewer/marks.js";
 import { field, select } from "../widgets.js";
 
@@ -22,7 +22,7 @@ const line = (draw, finish, advice) => (bench, from, pixel) => ({
   end: (to) => {
     bench.sketch = null;
     if (distance(from, to) < LEAST_DRAG * pixel) tell(advice);
-    else finish(bench.probe, from, to);
+    else finish(bench.probe, from, to, bench);
   },
 });
 
@@ -33,7 +33,8 @@ function setRegion(probe, region, pixel = 1) {
   probe.mark(({ markup }) => (markup.region = region));
 }
 
-function lasso(bench, start, pixel) {
+/** A freehand loop, which `finish` is given. */
+function loop(bench, start, pixel, finish) {
   const points = [start];
   bench.sketch = (place) => outline(points.map(place));
   return {
@@ -41,14 +42,31 @@ function lasso(bench, start, pixel) {
     end: () => {
       bench.sketch = null;
       const step = Math.ceil(points.length / MOST_CORNERS);
-      setRegion(
-        bench.probe,
-        points.filter((_, index) => index % step === 0),
-        pixel,
-      );
+      finish(points.filter((_, index) => index % step === 0));
     },
   };
 }
+
+const lasso = (bench, start, pixel) =>
+  loop(bench, start, pixel, (region) => setRegion(bench.probe, region, pixel));
+
+/** The first box is this lift's region if it has none, and every other becomes a lift beside it. */
+async function splitOff({ probe, keep }, region) {
+  if (!(await keep("The marks of a photograph are kept as lifts of one case."))) return;
+  if (probe.marking.markup.region.length === 0) return setRegion(probe, region);
+  tell(`Added the lift “${(await probe.addSibling(region)).name}” to the case.`);
+}
+
+/** A click marks a core or a delta, or takes away the one that is there. */
+const singular = (kind) => () => (bench, point, pixel) => ({
+  end: () =>
+    bench.probe.mark((marking) => {
+      const there = nearest(marking[kind], point, REACH * pixel);
+      marking[kind] = there
+        ? marking[kind].filter((it) => it !== there)
+        : [...marking[kind], point];
+    }),
+});
 
 function setDirection(probe, from, to) {
   probe.mark(({ markup }) => {
@@ -101,16 +119,24 @@ export function foundMinutiae({ inspection, marking: { markup } }) {
   return inspection.minutiae.filter((found) => !nearest(marks, found, 1));
 }
 
-/** Takes back the examiner's own mark, or rejects a found minutia. */
-function strike({ probe }, point, pixel) {
-  const { added, removed } = probe.marking.markup;
-  const struck = nearest([...added, ...removed, ...foundMinutiae(probe)], point, REACH * pixel);
-  const edit = ({ markup }) => {
-    if (added.includes(struck)) markup.added.splice(added.indexOf(struck), 1);
-    else if (removed.includes(struck)) markup.removed.splice(removed.indexOf(struck), 1);
-    else markup.removed.push({ x: struck.x, y: struck.y });
-  };
-  return struck && { end: () => probe.mark(edit) };
+/** Takes back the examiner's own marks, and rejects found minutiae: one by a click, or all in a loop. */
+function strike(bench, point, pixel) {
+  const { probe } = bench;
+  return loop(bench, point, pixel, (around) => {
+    const { added, removed } = probe.marking.markup;
+    const found = foundMinutiae(probe);
+    const struck =
+      around.length < 3
+        ? [nearest([...added, ...removed, ...found], point, REACH * pixel)].filter(Boolean)
+        : [...added, ...found].filter((minutia) => isInside(minutia, around));
+    if (struck.length === 0) return;
+    const stays = (minutia) => !struck.includes(minutia);
+    const rejected = found.filter((it) => !stays(it)).map(({ x, y }) => ({ x, y }));
+    probe.mark(({ markup }) => {
+      markup.added = added.filter(stays);
+      markup.removed = [...removed.filter(stays), ...rejected];
+    });
+  });
 }
 
 const tool = (icon, label, key, hint, press) => ({ icon, label, key, hint, press: press(hint) });
@@ -152,7 +178,22 @@ export const TOOLS = [
     "remove",
     "Remove",
     "X",
-    "Click a minutia to reject it, or a cross to bring one back.",
+    "Click a minutia to reject it, or drag a loop around many. Click a cross to bring one back.",
     () => strike,
+  ),
+  tool("core", "Core", "C", "Click a core, or click its mark to take it away.", singular("cores")),
+  tool(
+    "delta",
+    "Delta",
+    "Y",
+    "Click a delta, or click its mark to take it away.",
+    singular("deltas"),
+  ),
+  tool("split", "Split", "Z", "Drag a box around each mark, and each becomes a lift.", (hint) =>
+    line(
+      (from, to) => outline(corners(from, to)),
+      (_, from, to, bench) => attempt(() => splitOff(bench, corners(from, to))),
+      hint,
+    ),
   ),
 ];

@@ -42,17 +42,17 @@ export async function probePage(_, signal) {
 }
 
 /** With `print`, it opens at that candidate. */
-export async function liftPage({ id, print }, signal) {
-  return workbench(await Probe.ofLift(id), { print }, signal);
+export async function liftPage({ id, print, tab }, signal) {
+  return workbench(await Probe.ofLift(id), { print, tab }, signal);
 }
 
 /** Resolves to whether the probe is in a case, after asking for one if it was not. */
 async function keep(
   probe,
-  reason = "A case keeps the latent with its markup, searches and verdicts.",
+  reason = "A case keeps the latent with its markup, searches and conclusions.",
 ) {
   if (probe.lift) return true;
-  const { cases } = await call("list-cases");
+  const { cases } = await call("list-cases", { closed: false, newest_first: true, limit: 200 });
   const caseName = h("input", { name: "caseName", required: true, autocomplete: "off" });
   caseName.setAttribute("list", "cases");
   const { record } = probe.marking.markup;
@@ -81,7 +81,12 @@ function title(probe) {
       { href: address("case", { name: probe.lift.case }) },
       name(probe.lift.case),
     );
-    return [toCase, h("span.muted", "/"), h("h1", name(probe.name))];
+    return [
+      toCase,
+      h("span.muted", "/"),
+      h("h1", name(probe.name)),
+      probe.closed && chip("Closed"),
+    ];
   }
   const onchange = ({ target }) => {
     const record = target.value;
@@ -171,10 +176,12 @@ function workbench(probe, wanted, signal) {
     T: () => show(current === "Review" ? "Mark up" : "Review"),
   });
   drawHeader();
-  show(wanted.print || probe.searches.length > 0 ? "Review" : "Mark up", wanted);
+  const hasCandidates = wanted.print || probe.searches.length + probe.examinations.length > 0;
+  show(hasCandidates && wanted.tab !== "Mark up" ? "Review" : "Mark up", wanted);
+  const mayWork = !probe.blind && !probe.closed;
   return h(
     ".workbench",
-    h("header", heading, tabs, h(".actions.end", actions, link, search)),
+    h("header", heading, tabs, h(".actions.end", mayWork && [actions, link, search])),
     stage,
   );
 }

@@ -2,19 +2,21 @@
 
 use std::time::{Duration, SystemTime};
 
-use futures::stream::{self, Stream, TryStreamExt};
+use futures::stream::{self, Stream, StreamExt, TryStreamExt};
+use memchr::memmem::Finder;
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::{KeyRange, KeyValue, Transaction};
 use ridgeline_proto::retry::through_failover;
 use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest};
-use ridgeline_proto::{Code, Context, Result};
+use ridgeline_proto::{Code, Context, Result, invalid};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::generation::Generation;
-use crate::metastore::store::{Store, from_json, to_json};
+use crate::metastore::names::line;
+use crate::metastore::store::{Records, Store, from_json, to_json};
 
 /// A key is this, the time and a random number, so keys are in order of time.
 const RECORD_PREFIX: &str = "record/";
@@ -41,10 +43,12 @@ pub enum Action {
     RecordVerdict,
     ChangeUnsolved,
     SearchUnsolved,
+    ReadReport,
+    SetRetention,
 }
 
 /// In the order of [`Action`].
-const ACTION_NAMES: [&str; 19] = [
+const ACTION_NAMES: [&str; 21] = [
     "search",
     "enroll",
     "delete",
@@ -64,6 +68,8 @@ const ACTION_NAMES: [&str; 19] = [
     "record-verdict",
     "change-unsolved",
     "search-unsolved",
+    "read-report",
+    "set-retention",
 ];
 
 /// A stored record.
@@ -127,7 +133,12 @@ impl AuditEntry {
             (&filter.gallery, &self.gallery),
             (&filter.request_id, &self.request_id),
         ];
+        let is_named = |(field, wanted): (&str, &String)| {
+            wanted.is_empty()
+                || [&self.settings, &self.result].iter().any(|it| names(it, field, wanted))
+        };
         pairs.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
+            && [("subject", &filter.subject), ("case", &filter.case)].into_iter().all(is_named)
     }
 
     fn public(self) -> AuditRecord {
@@ -141,8 +152,53 @@ impl AuditEntry {
             file_hash: self.file_hash,
             settings: self.settings.to_string(),
             result: self.result.to_string(),
+            id: self.key.trim_start_matches(RECORD_PREFIX).into(),
         }
     }
+}
+
+/// Whether `wanted` is, at any depth, the value of `field` or an item of a list such as `subjects`.
+fn names(value: &Value, field: &str, wanted: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| names(item, field, wanted)),
+        Value::Object(fields) => fields.iter().any(|(key, value)| match value {
+            Value::String(text) => key == field && text == wanted,
+            Value::Array(items) if key.trim_end_matches('s').ends_with(field) => {
+                items.iter().any(|item| item == wanted)
+            }
+            _ => names(value, field, wanted),
+        }),
+        _ => false,
+    }
+}
+
+/// Up to a page of the records that pass the filter, and the key at which to go on.
+fn read_page(
+    records: &Records,
+    filter: &ReadAuditRequest,
+    from: &str,
+    until: Option<&str>,
+) -> Result<(Vec<AuditRecord>, Option<String>)> {
+    // Most records fail a filter, and looking for its text is far quicker than parsing them.
+    let ReadAuditRequest { who, action, gallery, request_id, subject, case, .. } = filter;
+    let wanted = [subject, case, request_id, who, action, gallery];
+    let needles = wanted.into_iter().filter(|text| !text.is_empty()).map(to_json);
+    let needles = Vec::from_iter(needles.map(|text| Finder::new(&text).into_owned()));
+
+    let (mut page, mut next) = (Vec::new(), None);
+    records.scan(RECORD_PREFIX, from, |key, value| {
+        if until.is_some_and(|until| key >= until) {
+            return Ok(false);
+        }
+        if page.len() == PAGE {
+            next = Some(key.to_owned());
+        } else if needles.iter().all(|needle| needle.find(value).is_some()) {
+            let entry = AuditEntry { key: key.into(), ..from_json(value)? };
+            page.extend(entry.passes(filter).then(|| entry.public()));
+        }
+        Ok(next.is_none())
+    })?;
+    Ok((page, next))
 }
 
 #[derive(Clone)]
@@ -194,34 +250,62 @@ impl AuditTrail {
 
     pub async fn read_audit(
         &self,
-        filter: ReadAuditRequest,
+        mut filter: ReadAuditRequest,
     ) -> Result<impl Stream<Item = Result<AuditRecord>> + use<>> {
+        for name in [&mut filter.subject, &mut filter.case].into_iter().filter(|it| !it.is_empty())
+        {
+            *name = line("the name", name)?;
+        }
         if !filter.action.is_empty() && !ACTION_NAMES.contains(&&*filter.action) {
             return Err(
                 Code::Invalid.because(format!("the actions are {}", ACTION_NAMES.join(", ")))
             );
         }
-        let from = parse_time(&filter.since)?.map(key_at).unwrap_or_default();
+        let since = parse_time(&filter.since)?.map(key_at).unwrap_or_default();
+        let from = since.max(format!("{RECORD_PREFIX}{}\0", filter.after));
         let until = parse_time(&filter.until)?.map(key_at);
+        let limit = if filter.limit == 0 { usize::MAX } else { filter.limit as usize };
         self.store.read().await?;
 
         let trail = self.store.clone();
         let pages = stream::try_unfold(Some(from), move |from| {
-            let (trail, until) = (trail.clone(), until.clone());
+            let (trail, filter, until) = (trail.clone(), filter.clone(), until.clone());
             blocking(move || {
                 let Some(from) = from else { return Ok(None) };
-                let mut page = trail.read_stale()?.page(RECORD_PREFIX, &from, PAGE + 1)?;
-                page.retain(|(key, _)| until.as_ref().is_none_or(|until| key < until));
-                let next = page.split_off(page.len().min(PAGE)).pop().map(|(key, _)| key);
-                let entries: Vec<_> =
-                    page.iter().map(|(_, value)| from_json::<AuditEntry>(value)).collect();
-                Ok(Some((stream::iter(entries), next)))
+                let (page, next) =
+                    read_page(&trail.read_stale()?, &filter, &from, until.as_deref())?;
+                Ok(Some((stream::iter(page).map(Ok), next)))
             })
         });
-        let passing = move |entry: AuditEntry| {
-            std::future::ready(Ok(entry.passes(&filter).then(|| entry.public())))
+        Ok(pages.try_flatten().take(limit))
+    }
+
+    /// Adds a record of another cluster's trail under its own time, unless this trail has it.
+    pub async fn import(&self, record: AuditRecord) -> Result<()> {
+        let AuditRecord { time, who, action, request_id, gallery, generation, file_hash, .. } =
+            record;
+        let began = humantime::parse_rfc3339(&time).map_err(invalid)?;
+        let [settings, result] = [record.settings, record.result]
+            .map(|text| serde_json::from_str::<Value>(&text).map_err(invalid));
+        let (settings, result, folder) = (settings?, result?, format!("{}/", key_at(began)));
+        let simultaneous: Vec<AuditEntry> = self.store.read().await?.all(&folder)?;
+        if simultaneous.iter().any(|it| it.request_id == request_id && it.settings == settings) {
+            return Ok(());
+        }
+        let key = format!("{folder}{:016x}", rand::random::<u64>());
+        let entry = AuditEntry {
+            key,
+            time,
+            who,
+            action,
+            request_id,
+            gallery,
+            generation,
+            file_hash,
+            settings,
+            result,
         };
-        Ok(pages.try_flatten().try_filter_map(passing))
+        self.write_entry(&entry).await
     }
 
     /// Erases the records that are older than the retention.

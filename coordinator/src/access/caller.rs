@@ -19,6 +19,11 @@ impl Caller {
         Self { name: format!("local{account}"), roles: vec![Role::Admin], has_token: false }
     }
 
+    /// One of the coordinator's own jobs. No token's name holds a colon.
+    pub fn job(name: &str) -> Self {
+        Self { name: format!("job:{name}"), roles: vec![Role::Admin], has_token: false }
+    }
+
     pub fn of_token(name: String, roles: Vec<Role>) -> Self {
         Self { name, roles, has_token: true }
     }
@@ -36,7 +41,7 @@ impl Caller {
     }
 
     pub fn require_any(&self, roles: &[Role]) -> Result<()> {
-        if self.roles.iter().any(|role| *role == Role::Admin || roles.contains(role)) {
+        if self.roles.iter().any(|held| roles.iter().any(|role| held.includes(*role))) {
             return Ok(());
         }
         let wanted: Vec<_> = roles.iter().map(|role| role.name()).collect();

@@ -1,7 +1,8 @@
 //! The tokens that callers show. The cluster keeps only the hash of a token.
 
 use ridgeline_proto::v1::{
-    self, CreateTokenRequest, CreateTokenResponse, ListTokensResponse, RevokeTokenRequest, Role,
+    self, CreateTokenRequest, CreateTokenResponse, Examiner, ListExaminersResponse,
+    ListTokensResponse, RevokeTokenRequest, Role,
 };
 use ridgeline_proto::{Code, Result};
 use serde::{Deserialize, Serialize};
@@ -153,7 +154,9 @@ impl Tokens {
             .filter(|role| request.roles().any(|asked| asked == *role))
             .collect();
         if roles.is_empty() {
-            return Err(Code::Invalid.because("a token needs a role: search, enrol or admin"));
+            return Err(
+                Code::Invalid.because("a token needs a role: search, review, enrol or admin")
+            );
         }
         let secret = new_secret();
         let create =
@@ -176,6 +179,17 @@ impl Tokens {
     pub async fn list_tokens(&self) -> Result<ListTokensResponse> {
         let tokens: Vec<Token> = self.metadata.read().await?.all(TOKEN_PREFIX)?;
         Ok(ListTokensResponse { tokens: tokens.iter().map(Token::public).collect() })
+    }
+
+    /// The valid tokens that may work on cases.
+    pub async fn list_examiners(&self) -> Result<ListExaminersResponse> {
+        let mut tokens: Vec<Token> = self.metadata.read().await?.all(TOKEN_PREFIX)?;
+        tokens.retain(|token| {
+            token.revoked.is_none() && token.roles().iter().any(|role| role.includes(Role::Search))
+        });
+        let examiner =
+            |token: Token| Examiner { can_be_blind: !token.is_valid_admin(), name: token.name };
+        Ok(ListExaminersResponse { examiners: tokens.into_iter().map(examiner).collect() })
     }
 
     pub async fn revoke_token(

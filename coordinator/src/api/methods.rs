@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use futures::stream::{BoxStream, Stream, StreamExt, TryStreamExt};
-use ridgeline_proto::v1::Role::{Admin, Enrol, Search};
+use ridgeline_proto::v1::Role::{Admin, Enrol, Review, Search};
 use ridgeline_proto::v1::*;
 use ridgeline_proto::{Code, Error, Result};
 use tonic::{Request, Response, Status, Streaming};
@@ -58,7 +58,13 @@ methods! {
     list_prints(ListPrintsRequest) -> Self::ListPrintsStream, [Search, Enrol]
         => stream(api.prints.clone().list_prints(request).await?);
     delete(DeleteRequest) -> DeleteResponse, [Enrol]
-        => api.prints.delete(&caller, request).await?;
+        => api.erasure.delete(&caller, request).await?;
+    set_retention(SetRetentionRequest) -> Retention, [Enrol]
+        => api.retentions.set_retention(&caller, request).await?;
+    list_retention(RetentionRequest) -> ListRetentionResponse, [Enrol]
+        => api.retentions.list_retention(request).await?;
+    apply_retention(RetentionRequest) -> ListRetentionResponse, [Enrol]
+        => api.retentions.apply_retention(request).await?;
     status(StatusRequest) -> StatusResponse, [Search, Enrol]
         => api.prints.status(request).await?;
     create_gallery(CreateGalleryRequest) -> Gallery, [Enrol]
@@ -73,11 +79,17 @@ methods! {
     casework_server::Casework, |api, caller, request|
     streams {}
     list_cases(ListCasesRequest) -> ListCasesResponse, [Search]
-        => api.cases.list_cases(request).await?;
+        => api.lists.list_cases(&caller, request).await?;
     save_case(SaveCaseRequest) -> Case, [Search]
         => api.cases.save_case(&caller, request).await?;
     read_case(CaseRequest) -> ReadCaseResponse, [Search]
-        => api.cases.read_case(request).await?;
+        => api.cases.read_case(&caller, request).await?;
+    read_report(CaseRequest) -> ReadReportResponse, [Search]
+        => api.reports.read_report(&caller, request).await?;
+    close_case(CaseRequest) -> Case, [Search]
+        => api.cases.set_closed(&caller, request, true).await?;
+    reopen_case(CaseRequest) -> Case, [Search]
+        => api.cases.set_closed(&caller, request, false).await?;
     delete_case(CaseRequest) -> Case, [Search]
         => api.cases.delete_case(&caller, request).await?;
     add_lift(AddLiftRequest) -> AddLiftResponse, [Search]
@@ -89,17 +101,29 @@ methods! {
     search_lift(SearchLiftRequest) -> SavedSearch, [Search]
         => api.cases.search_lift(&caller, request).await?;
     record_verdict(RecordVerdictRequest) -> Verdict, [Search]
-        => api.cases.record_verdict(&caller, request).await?;
+        => api.conclusions.record_verdict(&caller, request).await?;
     delete_lift(LiftRequest) -> Lift, [Search]
         => api.cases.delete_lift(&caller, request).await?;
+    assess_lift(AssessLiftRequest) -> CaseEntry, [Search]
+        => api.conclusions.assess_lift(&caller, request).await?;
+    chart_pair(ChartPairRequest) -> CaseEntry, [Search]
+        => api.conclusions.chart_pair(&caller, request).await?;
+    request_verification(RequestVerificationRequest) -> CaseEntry, [Search]
+        => api.conclusions.request_verification(&caller, request).await?;
+    review_conflict(ReviewConflictRequest) -> CaseEntry, [Review]
+        => api.conclusions.review_conflict(&caller, request).await?;
+    list_work(ListWorkRequest) -> ListWorkResponse, [Search]
+        => api.lists.list_work(&caller, request).await?;
+    list_examiners(ListExaminersRequest) -> ListExaminersResponse, [Search]
+        => api.tokens.list_examiners().await?;
     file_latent(LiftRequest) -> Lift, [Search]
         => api.unsolved.file_latent(&caller, request).await?;
     withdraw_latent(LiftRequest) -> Lift, [Search]
         => api.unsolved.withdraw_latent(&caller, request).await?;
     list_unsolved(UnsolvedRequest) -> ListUnsolvedResponse, [Search]
-        => api.unsolved.list_unsolved(request).await?;
+        => api.lists.list_unsolved(&caller, request).await?;
     list_leads(UnsolvedRequest) -> ListLeadsResponse, [Search]
-        => api.unsolved.list_leads(request).await?;
+        => api.lists.list_leads(&caller, request).await?;
     search_unsolved(SearchUnsolvedRequest) -> SearchUnsolvedResponse, [Search]
         => api.unsolved.search_unsolved(&caller, request).await?;
     pause_unsolved(PauseUnsolvedRequest) -> Backlog, [Enrol]
@@ -153,6 +177,8 @@ methods! {
         => api.backups.import_prints(request).await.map(|()| Imported {})?;
     import_records(ImportRecordsRequest) -> Imported, [Admin]
         => api.backups.import_records(request).await.map(|()| Imported {})?;
+    import_deletions(ImportDeletionsRequest) -> Imported, [Admin]
+        => api.backups.import_deletions(request).await.map(|()| Imported {})?;
     finish_restore(FinishRestoreRequest) -> Imported, [Admin]
         => api.backups.finish_restore(&caller, request).await.map(|()| Imported {})?;
 }

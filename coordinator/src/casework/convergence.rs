@@ -27,20 +27,25 @@ pub fn convergences(histories: &[LiftHistory]) -> Vec<Convergence> {
 
 /// Identifications first, and then by score.
 fn pointers(history: &LiftHistory) -> Vec<Pointer> {
+    let id = |print: &Option<Print>| print.as_ref().map(|print| print.id.clone());
     let pointer = |print: &Option<Print>, score| Pointer {
         lift: history.lift.as_ref().map(|lift| lift.id.clone()).unwrap_or_default(),
         print: print.clone(),
         score,
-        conclusion: (history.verdicts.iter())
-            .find(|verdict| verdict.print == *print)
-            .map_or(0, |verdict| verdict.conclusion),
+        conclusion: (history.examinations.iter())
+            .find(|examination| id(&examination.print) == id(print))
+            .map_or(0, |examination| examination.conclusion),
     };
     let last_search = history.searches.first().and_then(|search| search.result.as_ref());
     let candidates = last_search.into_iter().flat_map(|result| &result.candidates);
     let leads = history.leads.iter().filter_map(|lead| lead.candidate.as_ref());
     let scored =
         candidates.chain(leads).map(|candidate| pointer(&candidate.print, Some(candidate.score)));
-    let judged = history.verdicts.iter().map(|verdict| pointer(&verdict.print, None));
+    let named = history
+        .examinations
+        .iter()
+        .filter(|it| it.print.as_ref().is_some_and(|it| !it.subject.is_empty()));
+    let judged = named.map(|examination| pointer(&examination.print, None));
 
     let is_identified = |pointer: &Pointer| pointer.conclusion() == Conclusion::Identification;
     let is_strong = |pointer: &Pointer| {
@@ -58,7 +63,7 @@ fn pointers(history: &LiftHistory) -> Vec<Pointer> {
 
 #[cfg(test)]
 mod tests {
-    use ridgeline_proto::v1::{Candidate, Lift, SavedSearch, SearchResult, Verdict};
+    use ridgeline_proto::v1::{Candidate, Examination, Lift, SavedSearch, SearchResult};
 
     use super::*;
 
@@ -72,7 +77,7 @@ mod tests {
             ..Default::default()
         });
         let result = SearchResult { candidates: candidates.collect(), ..Default::default() };
-        let verdicts = verdicts.iter().map(|&(id, conclusion)| Verdict {
+        let verdicts = verdicts.iter().map(|&(id, conclusion)| Examination {
             print: print(id),
             conclusion: conclusion.into(),
             ..Default::default()
@@ -80,8 +85,8 @@ mod tests {
         LiftHistory {
             lift: Some(Lift { id: lift.into(), ..Lift::default() }),
             searches: vec![SavedSearch { result: Some(result), ..Default::default() }],
-            verdicts: verdicts.collect(),
-            leads: Vec::new(),
+            examinations: verdicts.collect(),
+            ..LiftHistory::default()
         }
     }
 

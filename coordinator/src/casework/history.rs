@@ -1,8 +1,8 @@
-//! The records that name gallery prints, which are stored with ids only.
+//! Saved searches and leads, which are stored with the ids of their prints only.
 
 use std::collections::BTreeSet;
 
-use ridgeline_proto::v1::{Candidate, Lead, LiftHistory, Print, QueuedLead, SavedSearch, Verdict};
+use ridgeline_proto::v1::{Candidate, Lead, LiftHistory, Print, QueuedLead, SavedSearch};
 
 /// A record that names gallery prints.
 pub trait NamesPrints {
@@ -12,12 +12,6 @@ pub trait NamesPrints {
 }
 
 impl NamesPrints for Candidate {
-    fn sift(&mut self, keep: &mut dyn FnMut(&mut Print) -> bool) -> bool {
-        self.print.as_mut().is_some_and(keep)
-    }
-}
-
-impl NamesPrints for Verdict {
     fn sift(&mut self, keep: &mut dyn FnMut(&mut Print) -> bool) -> bool {
         self.print.as_mut().is_some_and(keep)
     }
@@ -42,7 +36,6 @@ impl NamesPrints for SavedSearch {
 impl NamesPrints for LiftHistory {
     fn sift(&mut self, keep: &mut dyn FnMut(&mut Print) -> bool) -> bool {
         self.searches.retain_mut(|search| search.sift(keep));
-        self.verdicts.retain_mut(|verdict| verdict.sift(keep));
         self.leads.retain_mut(|lead| lead.sift(keep));
         true
     }
@@ -74,11 +67,14 @@ pub fn lead_score(lead: &Lead) -> f32 {
     lead.candidate.as_ref().map_or(0.0, |candidate| candidate.score)
 }
 
-/// Without pairs and histograms, which are most of its size.
+/// Without pairs, histograms, charts and past markings, which are most of its size.
 pub fn brief(mut history: LiftHistory) -> LiftHistory {
     for result in history.searches.iter_mut().filter_map(|search| search.result.as_mut()) {
         result.histogram = Vec::new();
         result.candidates.iter_mut().for_each(|candidate| candidate.pairs = Vec::new());
+    }
+    for entry in &mut history.entries {
+        (entry.marking, entry.chart) = (None, None);
     }
     for candidate in history.leads.iter_mut().filter_map(|lead| lead.candidate.as_mut()) {
         candidate.pairs = Vec::new();

@@ -1,8 +1,12 @@
-//! The keys of the casework group. `docs/guides/console.md` has the same as a table.
+//! The keys of the casework group. `docs/internals/storage.md` has the same as a table.
 //!
 //! Values are protobuf unless a key says otherwise. A gallery's name holds no slash.
 
+use ridgeline_proto::v1::CaseEntry;
 use sha2::{Digest, Sha256};
+
+/// Whose work list holds the conflicts. No token's name begins so.
+pub const REVIEWERS: &str = "!reviewers";
 
 /// The keys of one gallery. Those without an id are folders.
 #[derive(Clone)]
@@ -26,6 +30,49 @@ impl Keys {
         format!("{}/{name}", self.cases())
     }
 
+    /// A JSON number: how many entries the case has. Every change to a case writes it, so a
+    /// transaction that expects it sees the whole case unchanged.
+    pub fn head(&self, case: &str) -> String {
+        format!("head/{}/{case}", self.0)
+    }
+
+    /// The `v1::CaseEntry` records of one lift by number, or those of the case itself for no lift.
+    pub fn entries(&self, case: &str, lift: &str) -> String {
+        format!("entry/{}/{}", self.0, if lift.is_empty() { digest(case) } else { lift.into() })
+    }
+
+    pub fn entry(&self, case: &str, entry: &CaseEntry) -> String {
+        format!("{}/{:010}", self.entries(case, &entry.lift), entry.number)
+    }
+
+    /// The `v1::Task` records of one person, or of [`REVIEWERS`].
+    pub fn work(&self, person: &str) -> String {
+        format!("work/{}/{person}", self.0)
+    }
+
+    pub fn work_in(&self, person: &str, case: &str) -> String {
+        format!("{}/{}", self.work(person), digest(case))
+    }
+
+    /// A JSON list of the lifts whose entries name this subject.
+    pub fn examined(&self, subject: &str) -> String {
+        format!("examined/{}/{}", self.0, digest(subject))
+    }
+
+    /// It is there once the gallery's cases of release 0.3.0 have their entries.
+    pub fn migrated(&self) -> String {
+        format!("migrated/{}", self.0)
+    }
+
+    pub fn retentions(&self) -> String {
+        format!("retention/{}", self.0)
+    }
+
+    /// A `v1::Retention`.
+    pub fn retention(&self, subject: &str) -> String {
+        format!("{}/{subject}", self.retentions())
+    }
+
     /// A `StoredLift`.
     pub fn lift(&self, lift: &str) -> String {
         format!("lift/{}/{lift}", self.0)
@@ -42,6 +89,7 @@ impl Keys {
             Finding::Search => "search",
             Finding::Verdict => "verdict",
             Finding::Lead => "lead",
+            Finding::Concluded => "concluded",
         };
         format!("{kind}/{}", self.0)
     }
@@ -75,12 +123,22 @@ impl Keys {
     }
 }
 
-/// The records that name gallery prints: `v1::SavedSearch`, `v1::Verdict` and `v1::Lead`.
+/// What is kept for each lift besides its entries.
 #[derive(Clone, Copy)]
 pub enum Finding {
+    /// A `v1::SavedSearch`.
     Search,
+    /// A `v1::Verdict` of release 0.3.0, until it is migrated.
     Verdict,
+    /// A `v1::Lead`.
     Lead,
+    /// No value. It keeps a pair that has a conclusion out of the queue of leads.
+    Concluded,
+}
+
+/// Stands for a name that may hold slashes, or that must not stay behind.
+fn digest(name: &str) -> String {
+    hex::encode(&Sha256::digest(name)[..16])
 }
 
 /// None of the parts holds a line end.

@@ -3,20 +3,20 @@
 use ridgeline_formats::Entry as FileEntry;
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::StoredLift;
+use ridgeline_proto::v1::case_entry::Kind;
 use ridgeline_proto::v1::{
-    AddLiftRequest, AddLiftResponse, Lift, LiftRequest, MarkLiftRequest, Marking, Markup,
-    ReadLiftResponse,
+    AddLiftRequest, AddLiftResponse, CaseEntry, Lift, LiftRequest, MarkLiftRequest, Marking,
+    Markup, Pattern, ReadLiftResponse,
 };
 use ridgeline_proto::{Bytes, Code, Result, invalid};
 use ridgeline_search::Plan;
 use serde_json::json;
 
-use super::cases::{self, Cases, check_may_delete};
+use super::blind;
+use super::cases::{self, Cases, check_may_delete, check_note};
 use super::keys::{Keys, lift_id};
-use super::records::{
-    erase_lift, find_case, find_lift, find_or_open_case, find_with_filing, read_history,
-    stored_lift,
-};
+use super::log::{CaseLog, LiftLog, entry};
+use super::records::{find_lift, find_with_filing};
 use crate::access::audit::Action;
 use crate::access::caller::Caller;
 use crate::gallery::intake;
@@ -27,11 +27,21 @@ use crate::metastore::names;
 const CHUNK_BYTES: usize = 1 << 20;
 /// It keeps the deletion of a case within one log entry.
 const MAX_LIFTS: usize = 1000;
+/// Of cores, and of deltas.
+const MAX_SINGULAR_POINTS: usize = 8;
 
 fn checked(marking: Marking) -> Result<Marking> {
     Plan::for_fingers(&marking.fingers)?;
     if let Some(ppi) = marking.ppi {
         ridgeline_formats::resolution::parse_ppi(&ppi.to_string()).map_err(invalid)?;
+    }
+    Pattern::try_from(marking.pattern).map_err(|_| invalid("there is no such pattern class"))?;
+    for points in [&marking.cores, &marking.deltas] {
+        if points.len() > MAX_SINGULAR_POINTS || !points.iter().all(intake::is_in_range) {
+            return Err(invalid(format!(
+                "a lift has up to {MAX_SINGULAR_POINTS} cores and as many deltas, all within its image"
+            )));
+        }
     }
     Ok(Marking { markup: Some(intake::checked_markup(marking.markup)?), ..marking })
 }
@@ -53,8 +63,12 @@ impl Cases {
         request: AddLiftRequest,
     ) -> Result<AddLiftResponse> {
         let (case, file) = (&cases::name(&request.case)?, intake::required(request.file)?);
-        let marking =
-            checked(Marking { markup: request.markup, ppi: file.ppi, fingers: request.fingers })?;
+        let marking = checked(Marking {
+            markup: request.markup,
+            ppi: file.ppi,
+            fingers: request.fingers,
+            ..Marking::default()
+        })?;
         let name = match &*request.lift_name {
             "" => file.name.rsplit(['/', '\\']).next().unwrap_or_default(),
             name => name,
@@ -81,7 +95,7 @@ impl Cases {
                 added: now(),
                 added_by: caller.name().into(),
                 marking: Some(of_record(&marking, record)),
-                filing: None,
+                ..Lift::default()
             };
             let settings = json!({ "case": case, "lift": lift.id });
             let entry = scope.entry(caller, Action::ChangeCase, settings).with_file(&file_hash);
@@ -102,23 +116,28 @@ impl Cases {
     ) -> Result<Lift> {
         let chunks = content.len().div_ceil(CHUNK_BYTES) as u32;
         let enter = self.casework.update(|records| {
-            let mut case = find_or_open_case(records, keys, &new.case, by)?;
-            if case.lifts.contains(&new.id) {
-                return find_with_filing(records, keys, &new.id);
+            let mut case = CaseLog::open(records, keys, &new.case, by)?;
+            if case.case.lifts.contains(&new.id) {
+                let lift = find_with_filing(case.records, keys, &new.id)?;
+                return Ok(if case.is_blind(by)? { blind::lift(lift) } else { lift });
             }
-            if case.lifts.len() >= MAX_LIFTS {
+            case.check_unlocked()?;
+            if case.case.lifts.len() >= MAX_LIFTS {
                 return Err(Code::Refused.because(format!("a case holds up to {MAX_LIFTS} lifts")));
             }
-            case.lifts.push(new.id.clone());
-            records.put_message(&keys.case(&case.name), &case);
-            records
-                .put_message(&keys.lift(&new.id), &StoredLift { lift: Some(new.clone()), chunks });
-            Ok(new.clone())
+            case.case.lifts.push(new.id.clone());
+            case.save();
+            let stored = StoredLift { lift: Some(new.clone()), chunks };
+            let mut log = LiftLog { case, stored, entries: Vec::new() };
+            log.append(CaseEntry { marking: new.marking.clone(), ..entry(Kind::LiftAdded, by) })?;
+            Ok(log.lift().clone())
         });
         let lift = enter.await?;
         for (number, chunk) in content.chunks(CHUNK_BYTES).enumerate() {
             let write = self.casework.update(|records| {
-                stored_lift(records, keys, &lift.id)?;
+                // No chunk may outlive a delete of its lift.
+                records.message::<StoredLift>(&keys.lift(&lift.id))?;
+                find_lift(records, keys, &lift.id)?;
                 let key = format!("{}/{number}", keys.chunks(&lift.id));
                 records.put_bytes(&key, content.slice_ref(chunk));
                 Ok(())
@@ -135,11 +154,14 @@ impl Cases {
     ) -> Result<ReadLiftResponse> {
         let _place = self.admission.search()?;
         let scope = self.case_store.scope(&request.gallery).await?;
-        let (lift, file) = self.case_store.lift_file(&scope, &request.lift).await?;
-        let read = self
-            .case_store
-            .read(&scope, move |records, keys| read_history(records, keys, &request.lift));
-        let mut histories = vec![read.await?];
+        let (lift, file) = match request.history_only {
+            true => (
+                find_lift(&self.casework.read().await?, &scope.keys, &request.lift)?,
+                Default::default(),
+            ),
+            false => self.case_store.lift_file(&scope, &request.lift).await?,
+        };
+        let mut histories = vec![self.case_store.history(&scope, caller, &lift.id).await?];
         self.case_store.name_prints(&scope, &mut histories).await?;
         let settings = json!({ "case": lift.case, "lift": lift.id });
         let entry = scope.entry(caller, Action::ReadLift, settings).with_file(&lift.file_hash);
@@ -151,14 +173,22 @@ impl Cases {
         let (id, marking) = (&request.lift, checked(request.marking.unwrap_or_default())?);
         let scope = self.case_store.scope(&request.gallery).await?;
         let keys = &scope.keys;
-        let case = find_lift(&mut self.casework.read().await?, keys, id)?.case;
+        let case = find_lift(&self.casework.read().await?, keys, id)?.case;
         let mark = self.casework.update(|records| {
-            let mut kept = stored_lift(records, keys, id)?;
-            let lift = kept.lift.get_or_insert_default();
-            lift.marking = Some(of_record(&marking, record_of(&lift.marking)));
-            let marking = lift.marking.clone();
-            records.put_message(&keys.lift(id), &kept);
-            Ok(Lift { marking, ..find_with_filing(records, keys, id)? })
+            let mut log = LiftLog::read(records, keys, id)?;
+            log.case.check_not_blind(caller)?;
+            let Lift { marking: present, marking_entry, marked_by, .. } = log.lift();
+            let marking = Some(of_record(&marking, record_of(present)));
+            if marking != *present {
+                log.case.check_unlocked()?;
+                if request.after.is_some_and(|seen| seen != *marking_entry) {
+                    return Err(Code::Refused
+                        .because(format!("{marked_by} has marked this lift since you read it")));
+                }
+                log.append(CaseEntry { marking, ..entry(Kind::Marked, caller) })?;
+            }
+            let filing = find_with_filing(log.case.records, keys, id)?.filing;
+            Ok(Lift { filing, ..log.lift().clone() })
         });
         let entry = scope.entry(caller, Action::ChangeCase, json!({ "case": case, "lift": id }));
         self.audit.record_change(entry, mark, |_| json!("marked")).await
@@ -167,18 +197,23 @@ impl Cases {
     pub async fn delete_lift(&self, caller: &Caller, request: LiftRequest) -> Result<Lift> {
         let scope = self.case_store.scope(&request.gallery).await?;
         let (keys, id) = (&scope.keys, &request.lift);
-        let lift = find_lift(&mut self.casework.read().await?, keys, id)?;
+        check_note(&request.reason)?;
+        let lift = find_lift(&self.casework.read().await?, keys, id)?;
         let delete = self.casework.update(|records| {
-            check_may_delete(caller, &find_lift(records, keys, id)?.added_by)?;
-            let mut case = find_case(records, keys, &lift.case)?;
-            case.lifts.retain(|other| other != id);
-            records.put_message(&keys.case(&case.name), &case);
-            erase_lift(records, keys, id);
-            Ok(())
+            let mut log = LiftLog::unlocked(records, keys, id)?;
+            log.case.check_not_blind(caller)?;
+            let conclusions = check_may_delete(caller, &log.entries, &request.reason)?;
+            log.remove();
+            let (note, reason) = (lift.name.clone(), request.reason.clone());
+            log.case.append(CaseEntry { note, reason, ..entry(Kind::LiftDeleted, caller) });
+            log.case.case.lifts.retain(|other| other != id);
+            log.case.save();
+            Ok(conclusions)
         });
-        let settings = json!({ "case": lift.case, "lift": id });
+        let settings = json!({ "case": lift.case, "lift": id, "reason": request.reason });
         let entry = scope.entry(caller, Action::ChangeCase, settings).with_file(&lift.file_hash);
-        self.audit.record_change(entry, delete, |()| json!("deleted")).await?;
+        let describe = |lost: &Vec<_>| json!({ "deleted": [id], "conclusions": lost });
+        self.audit.record_change(entry, delete, describe).await?;
         Ok(lift)
     }
 }

@@ -16,6 +16,7 @@ use ridgeline_proto::v1::{
 use ridgeline_proto::{Code, Context, Result, invalid};
 use serde_json::json;
 
+use super::blind::blind_cases;
 use super::records::{filed_lift, under};
 use super::store::CaseScope;
 use super::unsolved::UnsolvedFile;
@@ -87,13 +88,18 @@ impl UnsolvedFile {
         let file_hash = blocking(move || Ok(sha256(&content))).await?;
 
         let search = async {
-            let marking = Marking { markup: Some(markup), ppi: file.ppi, fingers: Vec::new() };
+            let marking = Marking { markup: Some(markup), ppi: file.ppi, ..Marking::default() };
             let made = self.probes.make_probe(&scope, file, &marking).await?;
             let mut probe = decode(&made)?;
             probe.readings.iter_mut().for_each(|reading| reading.tolerance = Radians(PI));
             let calibration = scope.generation().read_calibration(&self.metadata).await?;
-            self.link(&scope, Arc::new(Query { probe, ppi: made.ppi, calibration }), top as usize)
-                .await
+            self.link(
+                &scope,
+                caller,
+                Arc::new(Query { probe, ppi: made.ppi, calibration }),
+                top as usize,
+            )
+            .await
         };
         let entry = scope
             .entry(caller, Action::SearchUnsolved, json!({ "top": top }))
@@ -109,6 +115,7 @@ impl UnsolvedFile {
     async fn link(
         &self,
         scope: &CaseScope,
+        caller: &Caller,
         query: Arc<Query>,
         top: usize,
     ) -> Result<SearchUnsolvedResponse> {
@@ -129,7 +136,7 @@ impl UnsolvedFile {
 
         let mut found = SearchUnsolvedResponse { ppi: query.ppi, ..Default::default() };
         while let Some((cursor, compared)) = comparisons.next().await {
-            let Some(mut lift) = filed_lift(&mut self.casework.read_stale()?, &scope.keys, cursor)?
+            let Some(mut lift) = filed_lift(&self.casework.read_stale()?, &scope.keys, cursor)?
             else {
                 continue;
             };
@@ -147,6 +154,12 @@ impl UnsolvedFile {
                 Err(error) => return Err(error),
             }
         }
+        // That a lift is filed, and how it is marked, is other people's work.
+        let hidden = blind_cases(&self.casework.read().await?, &scope.keys, caller)?;
+        found
+            .links
+            .retain(|link| link.lift.as_ref().is_some_and(|lift| !hidden.contains(&lift.case)));
+        found.unsearched.retain(|lift| !hidden.contains(&lift.case));
         Ok(found)
     }
 }

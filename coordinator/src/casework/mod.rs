@@ -1,17 +1,28 @@
 //! An examiner's work: cases, their lifts, and the file of unsolved latents.
 //!
-//! Its records name a gallery print by id alone. Subject and finger are looked up when a record is
-//! read, so a deleted print leaves every answer at once, whatever was in flight at the time.
+//! A case's record is a list of entries, which `log` appends and `standing` interprets. An entry names
+//! its print in full, so that it outlives a failed re-enrolment, and `erasure` takes the person out
+//! of it again. Saved searches and leads name a print by id alone, and look it up when they are read.
 
+pub mod blind;
 pub mod cases;
+pub mod conclusions;
 pub mod convergence;
-pub mod findings;
+pub mod erasure;
 pub mod history;
 pub mod keys;
 pub mod lifts;
 pub mod links;
+pub mod lists;
+pub mod log;
+pub mod migration;
+pub mod pages;
 pub mod probes;
 pub mod records;
+pub mod report;
+pub mod retention;
 pub mod reverse_search;
+pub mod searches;
+pub mod standing;
 pub mod store;
 pub mod unsolved;

@@ -7,7 +7,6 @@ use ridgeline_proto::{Code, Result};
 
 use super::history::lead_score;
 use super::keys::{Finding, Keys};
-use crate::access::caller::Caller;
 use crate::metastore::clock::now;
 use crate::metastore::store::{Records, from_protobuf};
 
@@ -17,33 +16,19 @@ pub fn under<M: Message + Default>(records: &Records, folder: &str) -> Result<Ve
     found.into_iter().map(|(_, value)| from_protobuf(value)).collect()
 }
 
-pub fn find_or_open_case(
-    records: &mut Records,
-    keys: &Keys,
-    name: &str,
-    by: &Caller,
-) -> Result<Case> {
-    let opened = || Case {
-        name: name.into(),
-        opened: now(),
-        opened_by: by.name().into(),
-        ..Case::default()
-    };
-    Ok(records.message(&keys.case(name))?.unwrap_or_else(opened))
-}
-
 pub fn find_case(records: &mut Records, keys: &Keys, name: &str) -> Result<Case> {
     let case = records.message(&keys.case(name))?;
     case.ok_or_else(|| Code::NotFound.because(format!("there is no case {name:?}")))
 }
 
-pub fn stored_lift(records: &mut Records, keys: &Keys, id: &str) -> Result<StoredLift> {
-    let lift = records.message(&keys.lift(id))?;
+/// A transaction does not expect it. One that changes a lift expects its case's head instead.
+pub fn stored_lift(records: &Records, keys: &Keys, id: &str) -> Result<StoredLift> {
+    let lift = records.peek(&keys.lift(id))?;
     lift.ok_or_else(|| Code::NotFound.because(format!("there is no lift {id:?}")))
 }
 
 /// Without its filing.
-pub fn find_lift(records: &mut Records, keys: &Keys, id: &str) -> Result<Lift> {
+pub fn find_lift(records: &Records, keys: &Keys, id: &str) -> Result<Lift> {
     Ok(stored_lift(records, keys, id)?.lift.unwrap_or_default())
 }
 
@@ -51,15 +36,6 @@ pub fn find_with_filing(records: &mut Records, keys: &Keys, id: &str) -> Result<
     let filing =
         records.message::<UnsolvedCursor>(&keys.cursor(id))?.and_then(|cursor| cursor.filing);
     Ok(Lift { filing, ..find_lift(records, keys, id)? })
-}
-
-/// All but its place in its case.
-pub fn erase_lift(records: &mut Records, keys: &Keys, id: &str) {
-    withdraw(records, keys, id);
-    records.delete_under(&keys.findings(Finding::Search, id));
-    records.delete_under(&keys.findings(Finding::Verdict, id));
-    records.delete_under(&keys.chunks(id));
-    records.delete(&keys.lift(id));
 }
 
 pub fn withdraw(records: &mut Records, keys: &Keys, lift: &str) {
@@ -73,24 +49,22 @@ pub fn paused_until(records: &mut Records, keys: &Keys) -> Result<Option<String>
 }
 
 /// A lift that is deleted meanwhile is `None`.
-pub fn filed_lift(
-    records: &mut Records,
-    keys: &Keys,
-    cursor: UnsolvedCursor,
-) -> Result<Option<Lift>> {
+pub fn filed_lift(records: &Records, keys: &Keys, cursor: UnsolvedCursor) -> Result<Option<Lift>> {
     match find_lift(records, keys, &cursor.lift) {
         Err(error) if error.code == Code::NotFound => Ok(None),
         lift => Ok(Some(Lift { filing: cursor.filing, ..lift? })),
     }
 }
 
-/// As stored, with ids only.
+/// As stored: nothing is derived or hidden, and searches and leads have ids only.
 pub fn read_history(records: &mut Records, keys: &Keys, id: &str) -> Result<LiftHistory> {
+    let lift = find_with_filing(records, keys, id)?;
     let mut history = LiftHistory {
-        lift: Some(find_with_filing(records, keys, id)?),
+        entries: under(records, &keys.entries(&lift.case, id))?,
         searches: under(records, &keys.findings(Finding::Search, id))?,
-        verdicts: under(records, &keys.findings(Finding::Verdict, id))?,
         leads: under(records, &keys.findings(Finding::Lead, id))?,
+        lift: Some(lift),
+        ..LiftHistory::default()
     };
     history.searches.reverse();
     history.leads.sort_by(|a, b| lead_score(b).total_cmp(&lead_score(a)));

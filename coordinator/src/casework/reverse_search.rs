@@ -10,8 +10,8 @@ use futures::future::try_join_all;
 use ridgeline_fingerprint::Bits;
 use ridgeline_node::{Directory, Metric, Metrics};
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
-use ridgeline_proto::v1::Lead;
-use ridgeline_proto::{Code, Context, Result};
+use ridgeline_proto::v1::{Backlog, Lead, SearchOptions};
+use ridgeline_proto::{Code, Context, Error, Result};
 use ridgeline_search::{Plan, Query};
 use tokio::time::{Instant, sleep};
 
@@ -24,11 +24,11 @@ use crate::cluster::CALL_TIMEOUT;
 use crate::cluster::shards::{GalleryShards, Shards};
 use crate::metastore::clock::now;
 use crate::metastore::gallery::Gallery;
-use crate::metastore::store::Store;
+use crate::metastore::store::{Records, Store, from_protobuf};
 
 const LEADS: Metric = Metric("ridgeline_leads_total", "Strong pairs found for unsolved latents.");
-/// The most leads of one latent in one search.
-const MAX_LEADS: u32 = 100;
+/// How many candidates a search first asks for, and how many leads one transaction writes.
+const LEADS_AT_ONCE: u32 = 100;
 const MIN_LEAD_BITS: f32 = 14.0;
 
 /// How far a gallery has been enrolled.
@@ -63,8 +63,17 @@ impl Frontier {
     }
 }
 
-pub fn is_faulty(cursor: &UnsolvedCursor) -> bool {
+fn is_faulty(cursor: &UnsolvedCursor) -> bool {
     cursor.filing.as_ref().is_some_and(|filing| !filing.fault.is_empty())
+}
+
+/// The default settings, but with no upper bound on the shortlist.
+fn uncut_plan() -> Result<Plan> {
+    Plan::new(SearchOptions {
+        top: Some(LEADS_AT_ONCE),
+        max_shortlist: Some(u64::MAX),
+        ..Default::default()
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -105,6 +114,23 @@ impl ReverseSearch {
         })
     }
 
+    pub async fn backlog(&self, scope: &CaseScope) -> Result<Backlog> {
+        let frontier = self.frontier(scope).await?;
+        let count = self.case_store.read(scope, move |records, keys| {
+            let paused_until = paused_until(records, keys)?.unwrap_or_default();
+            let mut backlog = Backlog { paused_until, ..Backlog::default() };
+            records.scan(&keys.cursor(""), "", |_, value| {
+                let cursor = from_protobuf(value)?;
+                backlog.filed += 1;
+                backlog.waiting += u64::from(frontier.is_ahead_of(&cursor));
+                backlog.faulty += u64::from(is_faulty(&cursor));
+                Ok(true)
+            })?;
+            Ok(backlog)
+        });
+        count.await
+    }
+
     /// One latent that cannot be searched holds up no other.
     pub async fn catch_up(&self, scope: &CaseScope, frontier: &Frontier, pace: Pace) -> Result<()> {
         let cursors = self
@@ -114,7 +140,10 @@ impl ReverseSearch {
         for cursor in cursors.await?.iter().filter(|cursor| frontier.is_ahead_of(cursor)) {
             let start = Instant::now();
             match Context::within(CALL_TIMEOUT, self.advance(scope, frontier, cursor)).await {
-                Err(error) if error.is_transient() => return Err(error),
+                // A latent that took too long still waits, and the others have their turn.
+                Err(error) if error.is_transient() && error.code != Code::TimedOut => {
+                    return Err(error);
+                }
                 Err(error) if error.code == Code::NotFound => {}
                 advanced => outcome = outcome.and(advanced),
             }
@@ -128,7 +157,7 @@ impl ReverseSearch {
         outcome
     }
 
-    /// The leads and the rows that they cover are written together.
+    /// The cursor moves only after every lead of the rows that it passes is written.
     async fn advance(
         &self,
         scope: &CaseScope,
@@ -156,22 +185,31 @@ impl ReverseSearch {
         advanced.filing.get_or_insert_default().fault = fault;
 
         let keys = &scope.keys;
-        let note = self.casework.update(|records| {
-            if records.message(&keys.cursor(&cursor.lift))?.as_ref() != Some(cursor) {
-                return Ok(0);
+        let is_unchanged = |records: &mut Records| {
+            Ok::<_, Error>(records.message(&keys.cursor(&cursor.lift))?.as_ref() == Some(cursor))
+        };
+        for leads in leads.chunks(LEADS_AT_ONCE as usize) {
+            let note = self.casework.update(|records| {
+                let leads = if is_unchanged(records)? { leads } else { &[] };
+                for mut lead in leads.iter().cloned().map(with_ids_only) {
+                    let print = print_ids([&mut lead]).pop_first().unwrap_or_default();
+                    records.put_message(&keys.finding(Finding::Lead, &cursor.lift, &print), &lead);
+                }
+                Ok(leads.len())
+            });
+            (0..note.await?).for_each(|_| self.metrics.count(LEADS, &[]));
+        }
+        let advance = self.casework.update(|records| {
+            if is_unchanged(records)? {
+                records.put_message(&keys.cursor(&cursor.lift), &advanced);
             }
-            for mut lead in leads.iter().cloned().map(with_ids_only) {
-                let print = print_ids([&mut lead]).pop_first().unwrap_or_default();
-                records.put_message(&keys.finding(Finding::Lead, &cursor.lift, &print), &lead);
-            }
-            records.put_message(&keys.cursor(&cursor.lift), &advanced);
-            Ok(leads.len())
+            Ok(())
         });
-        (0..note.await?).for_each(|_| self.metrics.count(LEADS, &[]));
-        Ok(())
+        advance.await
     }
 
-    /// A search with the default settings, over the rows past `met`.
+    /// A search of the rows past `met`. Nobody will search them for this latent again, so neither
+    /// the shortlist nor the list of candidates may be cut short.
     async fn find_leads(
         &self,
         gallery: &Gallery,
@@ -182,10 +220,15 @@ impl ReverseSearch {
         let calibration = gallery.generation.read_calibration(&self.metadata).await?;
         let FiledProbe { features, iq, ppi, fingers, .. } = probe;
         let query = Query { probe: features, iq: Bits(iq), ppi, fingers, after_rows: met };
-        let plan = Plan { top: MAX_LEADS, ..Plan::for_fingers(&[])? };
-        let shards = GalleryShards(&self.shards, gallery);
-        let mut strong =
-            ridgeline_search::search(&shards, query, &plan, &calibration).await?.candidates;
+        let (shards, mut plan) = (GalleryShards(&self.shards, gallery), uncut_plan()?);
+        let mut strong = loop {
+            let found =
+                ridgeline_search::search(&shards, query.clone(), &plan, &calibration).await?;
+            match found.candidates.get(plan.top as usize - 1) {
+                Some(last) if last.score >= MIN_LEAD_BITS => plan.top = plan.top.saturating_mul(8),
+                _ => break found.candidates,
+            }
+        };
         strong.retain(|candidate| frontier.is_strong(candidate.score, candidate.index_score));
         for (rank, candidate) in (1..).zip(&mut strong) {
             // Chance is reckoned over the whole gallery, and not over the new rows alone.
@@ -205,6 +248,7 @@ impl ReverseSearch {
 
 #[cfg(test)]
 mod tests {
+    use ridgeline_fingerprint::reduction::{Histogram, Level, Shortlist};
     use ridgeline_proto::v1::Filing;
 
     use super::*;
@@ -223,6 +267,13 @@ mod tests {
         assert_eq!(frontier.searched_rows(&cursor("old", &[4, 9], "")), [0, 0]);
         assert!(!frontier.is_ahead_of(&cursor("new", &[], "no ridges")));
         assert!(frontier.is_ahead_of(&cursor("old", &[], "no ridges")));
+    }
+
+    #[test]
+    fn a_reverse_search_keeps_all_that_the_rule_keeps() {
+        let scores = Histogram::from_bins((0..1000).map(|level| (Level(level), 1000)));
+        let shortlist = Shortlist::new(300_000, uncut_plan().unwrap().bounds, &scores);
+        assert_eq!((shortlist.size, shortlist.truncated), (300_000, false));
     }
 
     #[test]

@@ -2,31 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
 use prost::Message;
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::StoredLift;
-use ridgeline_proto::v1::{File, Lift, Print};
+use ridgeline_proto::v1::{Case, CaseEntry, File, Lift, LiftHistory, Print, ReadCaseResponse};
 use ridgeline_proto::{Code, Result};
 use serde_json::Value;
 
+use super::blind::{self, is_blind};
+use super::convergence::convergences;
 use super::history::{NamesPrints, print_ids};
 use super::keys::{Finding, Keys};
-use super::records::stored_lift;
+use super::migration::{migrate_case, migrate_lift, old_verdicts};
+use super::records::{find_case, read_history, stored_lift, under};
+use super::standing;
 use crate::access::audit::{Action, AuditEntry};
 use crate::access::caller::Caller;
 use crate::cluster::shards::Shards;
+use crate::gallery::deleted::{DeletedPrints, Deletion};
 use crate::metastore::blobs::sha256;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::generation::Generation;
-use crate::metastore::names::{self, DEFAULT_GALLERY, gallery_name};
+use crate::metastore::names::{DEFAULT_GALLERY, gallery_name};
 use crate::metastore::store::{Records, Store, from_protobuf};
-
-const IDS_AT_ONCE: usize = 1000;
-
-/// The prints that are still enrolled, by id.
-pub type Enrolled = BTreeMap<String, Print>;
 
 const PAGE: usize = 200;
 
@@ -56,18 +55,100 @@ pub struct CaseStore {
     pub casework: Store,
     pub shards: Shards,
     pub catalog: Catalog,
+    pub deleted: DeletedPrints,
 }
 
 impl CaseStore {
     /// Only the default gallery need not exist, so that no latent waits under a mistyped name.
     pub async fn scope(&self, gallery: &str) -> Result<CaseScope> {
-        Ok(match gallery_name(gallery)? {
+        let scope = match gallery_name(gallery)? {
             DEFAULT_GALLERY => CaseScope {
                 keys: Keys::of(DEFAULT_GALLERY),
                 gallery: self.catalog.find_gallery(DEFAULT_GALLERY).await?,
             },
             name => CaseScope::of(self.catalog.gallery(name).await?),
-        })
+        };
+        self.migrate(&scope).await.map(|()| scope)
+    }
+
+    /// The mark is set only for a gallery that exists, since a restore may yet bring old cases to
+    /// one that does not.
+    pub async fn migrate(&self, scope: &CaseScope) -> Result<()> {
+        let keys = &scope.keys;
+        let records = match &scope.gallery {
+            Some(gallery) => self.deleted.read(gallery).await?,
+            None => self.casework.read().await?,
+        };
+        if records.bytes(&keys.migrated())?.is_some() {
+            return Ok(());
+        }
+        for case in under::<Case>(&records, &keys.cases())? {
+            self.casework.update(|records| migrate_case(records, keys, &case.name)).await?;
+            for lift in &case.lifts {
+                let verdicts = old_verdicts(&records, keys, lift)?.into_iter();
+                let ids = verdicts.filter_map(|verdict| Some(verdict.print?.id)).collect();
+                let enrolled = self.enrolled(scope, ids).await?;
+                while self.casework.update(|it| migrate_lift(it, keys, lift, &enrolled)).await? {}
+            }
+        }
+        let finish = self.casework.update(|records| {
+            scope.gallery.iter().for_each(|_| records.put(&keys.migrated(), &true));
+            Ok(())
+        });
+        finish.await
+    }
+
+    /// A whole case as the caller may see it, with each lift's history passed through `shorten`.
+    pub async fn case(
+        &self,
+        scope: &CaseScope,
+        caller: &Caller,
+        name: String,
+        shorten: fn(LiftHistory) -> LiftHistory,
+    ) -> Result<ReadCaseResponse> {
+        let caller = caller.clone();
+        let read = self.read(scope, move |records, keys| {
+            let mut case = find_case(records, keys, &name)?;
+            let mut entries: Vec<CaseEntry> = under(records, &keys.entries(&name, ""))?;
+            let lifts = case.lifts.iter().map(|id| read_history(records, keys, id).map(shorten));
+            let mut lifts = lifts.collect::<Result<Vec<_>>>()?;
+            let blind = is_blind(records, keys, &caller, &name)?;
+            if blind {
+                (case, entries) = (blind::case(case), blind::entries(entries, &caller));
+                lifts = lifts.into_iter().map(|lift| blind::history(lift, &caller)).collect();
+            }
+            entries.iter_mut().for_each(|entry| entry.summary = entry.describe());
+            let lifts = lifts.into_iter().map(standing::derive).collect();
+            Ok(ReadCaseResponse {
+                case: Some(case),
+                lifts,
+                entries,
+                blind,
+                convergences: Vec::new(),
+            })
+        });
+        let mut case = read.await?;
+        self.name_prints(scope, &mut case.lifts).await?;
+        Ok(ReadCaseResponse { convergences: convergences(&case.lifts), ..case })
+    }
+
+    /// A lift's history as the caller may see it. Its searches and leads have ids only.
+    pub async fn history(
+        &self,
+        scope: &CaseScope,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<LiftHistory> {
+        let (caller, id) = (caller.clone(), id.to_owned());
+        let read = self.read(scope, move |records, keys| {
+            let history = read_history(records, keys, &id)?;
+            let case = history.lift.as_ref().map_or("", |lift| &lift.case);
+            let closed = !find_case(records, keys, case)?.closed.is_empty();
+            let is_blind = is_blind(records, keys, &caller, case)?;
+            let history = if is_blind { blind::history(history, &caller) } else { history };
+            Ok(standing::derive(LiftHistory { closed, ..history }))
+        });
+        read.await
     }
 
     /// Reads many records, off the async threads.
@@ -94,16 +175,17 @@ impl CaseStore {
         Ok(())
     }
 
-    /// An id does not tell its shard, so a print is gone only if every shard says so.
-    pub async fn enrolled(&self, scope: &CaseScope, ids: BTreeSet<String>) -> Result<Enrolled> {
-        let mut enrolled = Enrolled::new();
-        let Some(gallery) = &scope.gallery else { return Ok(enrolled) };
-        let ids: Vec<_> = ids.iter().map(|id| names::parse_print_id(id)).collect::<Result<_>>()?;
-        for ids in ids.chunks(IDS_AT_ONCE) {
-            let lookups =
-                gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, ids));
-            let found = try_join_all(lookups).await?.into_iter().flat_map(|found| found.prints);
-            enrolled.extend(found.map(Print::from).map(|print| (print.id.clone(), print)));
+    /// Those of the prints that the gallery has, in either layout, by id.
+    pub async fn enrolled(
+        &self,
+        scope: &CaseScope,
+        mut ids: BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Print>> {
+        let mut enrolled = BTreeMap::new();
+        let serving = scope.gallery.as_ref();
+        for layout in serving.into_iter().chain(serving.and_then(Gallery::other)) {
+            enrolled.extend(self.shards.find_prints(layout, ids.clone()).await?);
+            ids.retain(|id| !enrolled.contains_key(id));
         }
         Ok(enrolled)
     }
@@ -129,23 +211,30 @@ impl CaseStore {
         .await
     }
 
+    /// Takes the deleted prints out of stored searches or leads. A print that is merely missing, as
+    /// after a failed re-enrolment, stays.
     pub async fn forget_deleted<R>(&self, scope: &CaseScope, kind: Finding) -> Result<()>
     where
         R: NamesPrints + Message + Default + Clone + PartialEq,
     {
         let (prefix, mut from) = (format!("{}/", scope.keys.all(kind)), String::new());
         loop {
-            let page = self.casework.read().await?.page(&prefix, &from, PAGE)?;
+            let mut records = self.casework.read().await?;
+            let page = records.page(&prefix, &from, PAGE)?;
             let Some((last, _)) = page.last() else { return Ok(()) };
             from = format!("{last}\0");
             let mut found: Vec<R> = page
                 .iter()
                 .map(|(_, value)| from_protobuf(value.clone()))
                 .collect::<Result<_>>()?;
-            let enrolled = self.enrolled(scope, print_ids(&mut found)).await?;
+            let mut deleted = BTreeSet::new();
+            for id in print_ids(&mut found) {
+                deleted
+                    .extend(Deletion::find(&mut records, scope.keys.gallery(), &id)?.map(|_| id));
+            }
             for ((key, _), before) in page.iter().zip(found) {
                 let mut after = before.clone();
-                let is_left = after.sift(&mut |print| enrolled.contains_key(&print.id));
+                let is_left = after.sift(&mut |print| !deleted.contains(&print.id));
                 if is_left && after == before {
                     continue;
                 }

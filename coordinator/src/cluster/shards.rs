@@ -1,9 +1,11 @@
 //! Reaches a shard through whichever of its replicas answers.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use backon::Retryable;
+use futures::future::try_join_all;
 use ridgeline_node::Directory;
 use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::shards_client::ShardsClient;
@@ -14,11 +16,14 @@ use ridgeline_proto::peer::{
     ScoreRequest, ScoreResponse,
 };
 use ridgeline_proto::retry::failover_backoff;
-use ridgeline_proto::v1::BackupPrint;
+use ridgeline_proto::v1::{BackupPrint, Print};
 use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
 use ridgeline_search::unavailable;
 
 use crate::metastore::gallery::Gallery;
+use crate::metastore::names::parse_print_id;
+
+const IDS_AT_ONCE: usize = 1000;
 
 pub type Client = ShardsClient<Link>;
 
@@ -94,6 +99,22 @@ impl Shards {
         .await
     }
 
+    /// Those of the prints that the layout has, by id. An id does not tell its shard, so all are asked.
+    pub async fn find_prints(
+        &self,
+        layout: &Gallery,
+        ids: BTreeSet<String>,
+    ) -> Result<BTreeMap<String, Print>> {
+        let ids: Vec<_> = ids.iter().map(|id| parse_print_id(id)).collect::<Result<_>>()?;
+        let mut prints = BTreeMap::new();
+        for ids in ids.chunks(IDS_AT_ONCE) {
+            let lookups = layout.shard_numbers().map(|shard| self.lookup(layout, shard, ids));
+            let found = try_join_all(lookups).await?.into_iter().flat_map(|found| found.prints);
+            prints.extend(found.map(Print::from).map(|print| (print.id.clone(), print)));
+        }
+        Ok(prints)
+    }
+
     pub async fn count(&self, gallery: &Gallery, shard: u32) -> Result<CountResponse> {
         let request = CountRequest { shard: gallery.group(shard) };
         self.call(gallery, shard, |mut client| async move {
@@ -165,7 +186,7 @@ impl Shards {
 
     pub async fn prints_in(&self, layout: &Gallery) -> Result<u64> {
         let counts = layout.shard_numbers().map(|shard| self.count(layout, shard));
-        Ok(futures::future::try_join_all(counts).await?.iter().map(|count| count.prints).sum())
+        Ok(try_join_all(counts).await?.iter().map(|count| count.prints).sum())
     }
 
     pub async fn prints_of(&self, gallery: &Gallery, subject: &str) -> Result<Vec<PrintRecord>> {

@@ -5,40 +5,36 @@ use std::sync::Mutex;
 
 use ridgeline_proto::peer::delete_prints_request::Target as ShardTarget;
 use ridgeline_proto::peer::{DeletePrintsRequest, PrintRecord};
-use ridgeline_proto::v1::delete_request::Target;
-use ridgeline_proto::v1::{self, DeleteRequest, DeleteResponse};
-use ridgeline_proto::{Code, Context, Result, id_text};
-use serde_json::json;
+use ridgeline_proto::{Code, Result, id_text, v1};
 
 use super::prints::Prints;
-use crate::access::audit::{Action, AuditEntry};
-use crate::access::caller::Caller;
-use crate::cluster::CALL_TIMEOUT;
 use crate::metastore::gallery::Gallery;
-use crate::metastore::names;
 
 impl Prints {
-    pub async fn delete(&self, caller: &Caller, request: DeleteRequest) -> Result<DeleteResponse> {
-        let (target, settings) = match &request.target {
-            Some(Target::Subject(subject)) => {
-                let subject = names::subject(subject)?;
-                (ShardTarget::Subject(subject.clone()), json!({ "subject": subject }))
+    /// The prints that a delete would remove, from either layout.
+    pub async fn targeted(
+        &self,
+        gallery: &Gallery,
+        target: &ShardTarget,
+    ) -> Result<Vec<v1::Print>> {
+        let mut prints = BTreeMap::new();
+        for layout in gallery.other().into_iter().chain([gallery]) {
+            match target {
+                ShardTarget::Subject(subject) => {
+                    let found = self.shards.prints_of(layout, subject).await?.into_iter();
+                    prints.extend(found.map(|print| (id_text(print.id), v1::Print::from(print))));
+                }
+                ShardTarget::Print(id) => match self.find_print(layout, *id).await {
+                    Err(error) if error.code == Code::NotFound => {}
+                    found => _ = prints.insert(id_text(*id), found?.1.into()),
+                },
             }
-            Some(Target::Print(id)) => {
-                let id = names::parse_print_id(id)?;
-                (ShardTarget::Print(id), json!({ "print": id_text(id) }))
-            }
-            None => return Err(Code::Invalid.because("the request names no subject and no print")),
-        };
-        let gallery = self.catalog.gallery(&request.gallery).await?;
-        let entry = AuditEntry::new(caller, Action::Delete, settings).of(&gallery);
-        let delete = Context::within(CALL_TIMEOUT, self.delete_everywhere(&gallery, &target));
-        let describe = |deleted: &Vec<v1::Print>| json!({ "deleted": Vec::from_iter(deleted.iter().map(|print| &print.id)) });
-        Ok(DeleteResponse { deleted: self.audit.record_change(entry, delete, describe).await? })
+        }
+        Ok(prints.into_values().collect())
     }
 
     /// Deletes from every layout that the gallery has.
-    async fn delete_everywhere(
+    pub async fn delete_everywhere(
         &self,
         gallery: &Gallery,
         target: &ShardTarget,

@@ -70,6 +70,10 @@ pub async fn probes(file: File, markup: &v1::Markup) -> Result<Vec<Entry>> {
     chosen(entries.await?, markup)
 }
 
+pub fn is_in_range(point: &v1::Point) -> bool {
+    point.x.abs() < FARTHEST_PIXEL && point.y.abs() < FARTHEST_PIXEL
+}
+
 pub fn checked_markup(markup: Option<v1::Markup>) -> Result<v1::Markup> {
     let markup = markup.unwrap_or_default();
     let points = markup.region.iter().chain(&markup.removed).flat_map(|point| [point.x, point.y]);

@@ -4,6 +4,7 @@ pub mod admission;
 pub mod calibrate;
 pub mod creation;
 pub mod delete;
+pub mod deleted;
 pub mod enroll;
 pub mod inspect;
 pub mod intake;

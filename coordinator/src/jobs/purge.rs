@@ -6,7 +6,7 @@ use std::time::Duration;
 use ridgeline_consensus::Host;
 use ridgeline_node::Directory;
 use ridgeline_proto::peer::{self, Node, PurgeNodeRequest};
-use ridgeline_proto::v1::{Lead, PurgeResponse, PurgedNode, SavedSearch, Verdict};
+use ridgeline_proto::v1::{Lead, PurgeResponse, PurgedNode, SavedSearch};
 use ridgeline_proto::{Code, Result, id_text};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -149,8 +149,8 @@ impl Purger {
         let mut galleries = Gallery::all(&mut self.metadata.read().await?)?;
         galleries.retain(|gallery| gallery.check_restored().is_ok());
         for scope in galleries.into_iter().map(CaseScope::of) {
+            self.case_store.migrate(&scope).await?;
             self.case_store.forget_deleted::<SavedSearch>(&scope, Finding::Search).await?;
-            self.case_store.forget_deleted::<Verdict>(&scope, Finding::Verdict).await?;
             self.case_store.forget_deleted::<Lead>(&scope, Finding::Lead).await?;
         }
         let begin = self.casework.update(|records| {

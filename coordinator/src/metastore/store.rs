@@ -152,18 +152,32 @@ impl Records {
     /// Up to `limit` keys and values under `prefix`, from the key `from` on.
     pub fn page(&self, prefix: &str, from: &str, limit: usize) -> Result<Vec<(String, Bytes)>> {
         let mut found = Vec::new();
-        self.data.scan(prefix.as_bytes(), from.as_bytes(), |key, value| {
-            found.push((String::from_utf8_lossy(key).into_owned(), Bytes::copy_from_slice(value)));
+        self.scan(prefix, from, |key, value| {
+            found.push((key.to_owned(), Bytes::copy_from_slice(value)));
             Ok(found.len() < limit)
         })?;
         Ok(found)
     }
 
-    /// Visits every key and value of one moment, for as long as `visit` says true. It blocks.
-    pub fn each(&self, mut visit: impl FnMut(String, Bytes) -> bool) -> Result<()> {
-        Ok(self.data.scan(b"", b"", |key, value| {
-            Ok(visit(String::from_utf8_lossy(key).into_owned(), Bytes::copy_from_slice(value)))
-        })?)
+    /// Like [`Self::message`], for a record that another expected key guards.
+    pub fn peek<M: Message + Default>(&self, key: &str) -> Result<Option<M>> {
+        self.bytes(key)?.map(|value| from_protobuf(Bytes::from(value))).transpose()
+    }
+
+    /// Visits the keys under `prefix` from the key `from` on, for as long as `visit` says true. It
+    /// blocks, and copies nothing.
+    pub fn scan(
+        &self,
+        prefix: &str,
+        from: &str,
+        mut visit: impl FnMut(&str, &[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        let mut outcome = Ok(true);
+        self.data.scan(prefix.as_bytes(), from.as_bytes(), |key, value| {
+            outcome = visit(&String::from_utf8_lossy(key), value);
+            Ok(outcome == Ok(true))
+        })?;
+        outcome.map(drop)
     }
 
     pub fn put(&mut self, key: &str, record: &impl Serialize) {
@@ -193,7 +207,7 @@ pub fn to_json(record: &impl Serialize) -> Bytes {
     serde_json::to_vec(record).expect("a record is plain data").into()
 }
 
-pub fn from_protobuf<M: Message + Default>(bytes: Bytes) -> Result<M> {
+pub fn from_protobuf<M: Message + Default>(bytes: impl prost::bytes::Buf) -> Result<M> {
     M::decode(bytes)
         .map_err(|error| Code::Internal.because(format!("a stored record is unreadable: {error}")))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ridgeline_proto::v1::BackupPrint;
+use ridgeline_proto::v1::{AuditRecord, BackupPrint};
 use serde::Deserialize;
 
 /// The longest that a delete takes. One that began earlier than this before a backup is in it.
@@ -16,6 +16,14 @@ struct Line {
     action: String,
     gallery: String,
     settings: serde_json::Value,
+    #[serde(default)]
+    result: serde_json::Value,
+    #[serde(default)]
+    who: String,
+    #[serde(default)]
+    request_id: String,
+    #[serde(default)]
+    generation: String,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -24,12 +32,17 @@ enum Target {
     Print(u64),
 }
 
-/// By gallery and target: prints enrolled before this second are deleted.
 #[derive(Default)]
-pub struct Deletions(BTreeMap<(String, Target), u64>);
+pub struct Deletions {
+    /// By gallery and target: prints enrolled before this second are deleted.
+    ends: BTreeMap<(String, Target), u64>,
+    /// The deletes that are replayed, for the new cluster's audit trail.
+    pub records: Vec<AuditRecord>,
+}
 
 impl Deletions {
     /// A delete counts whatever its outcome, since one that failed may have been made all the same.
+    /// Only one that was refused is known to have changed nothing.
     pub fn parse(text: &str, backup_began: &str) -> Result<Self> {
         let (began, mut deletions) = (humantime::parse_rfc3339(backup_began)?, Self::default());
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
@@ -44,7 +57,10 @@ impl Deletions {
     fn add(&mut self, line: &str, began: SystemTime) -> Option<()> {
         let line: Line = serde_json::from_str(line).ok()?;
         let time = humantime::parse_rfc3339(&line.time).ok()?;
-        if line.action != "delete" || time + LONGEST_DELETE < began {
+        if line.action != "delete"
+            || time + LONGEST_DELETE < began
+            || line.result.get("refused").is_some()
+        {
             return Some(());
         }
         let target = match line.settings["subject"].as_str() {
@@ -55,15 +71,29 @@ impl Deletions {
         // backup is still there, so it followed the delete.
         let end =
             time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() + u64::from(time >= began);
-        let known = self.0.entry((line.gallery, target)).or_default();
+        let known = self.ends.entry((line.gallery.clone(), target)).or_default();
         *known = end.max(*known);
+        let Line { time, action, gallery, who, request_id, generation, settings, result } = line;
+        let (settings, result) = (settings.to_string(), result.to_string());
+        let record = AuditRecord {
+            time,
+            who,
+            action,
+            request_id,
+            gallery,
+            generation,
+            settings,
+            result,
+            ..Default::default()
+        };
+        self.records.push(record);
         Some(())
     }
 
     pub fn cover(&self, gallery: &str, print: &BackupPrint) -> bool {
         [Target::Subject(print.subject.clone()), Target::Print(print.id)].into_iter().any(
             |target| {
-                self.0.get(&(gallery.into(), target)).is_some_and(|end| print.enrolled_at < *end)
+                self.ends.get(&(gallery.into(), target)).is_some_and(|end| print.enrolled_at < *end)
             },
         )
     }
@@ -83,6 +113,7 @@ mod tests {
         let lines = [
             line("01:00.5", r#"{"subject":"long ago"}"#),
             line("09:00.5", r#"{"subject":"just before"}"#),
+            line("11:00.5", r#"{"subject":"identified"},"result":{"refused":"no"}"#),
             line("11:00.5", r#"{"print":"00000000000000ff"}"#),
         ];
         let text = format!("\u{feff}{}\r\n\r\n", lines.join("\r\n"));
@@ -96,6 +127,7 @@ mod tests {
         assert!(!deletions.cover("a", &print(1, "long ago", 1)));
         assert!(deletions.cover("a", &print(1, "just before", 539)));
         assert!(!deletions.cover("a", &print(1, "just before", 540)));
+        assert!(!deletions.cover("a", &print(1, "identified", 1)));
         assert!(deletions.cover("a", &print(255, "any", 660)));
         assert!(!deletions.cover("a", &print(255, "any", 661)));
         assert!(!deletions.cover("b", &print(255, "any", 1)));

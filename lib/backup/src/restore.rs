@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use ridgeline_proto::link::Link;
 use ridgeline_proto::v1::operations_client::OperationsClient;
 use ridgeline_proto::v1::{
-    BackupModels, BackupPrint, BeginRestoreRequest, FinishRestoreRequest, ImportPrintsRequest,
-    ImportRecordsRequest, RecordSet,
+    BackupModels, BackupPrint, BeginRestoreRequest, FinishRestoreRequest, ImportDeletionsRequest,
+    ImportPrintsRequest, ImportRecordsRequest, Print, RecordSet,
 };
 use ridgeline_proto::{Error, retry};
 
@@ -15,6 +15,8 @@ use crate::deletions::Deletions;
 use crate::manifest::{FINISHED, Gallery, Manifest};
 use crate::packs::{Pack, Packs, sha256};
 use crate::progress::Progress;
+
+const DELETIONS_A_CALL: usize = 500;
 
 type Client = OperationsClient<Link>;
 
@@ -72,17 +74,19 @@ impl Restore {
         let mut due = Vec::new();
         for (index, gallery) in self.manifest.galleries.iter().enumerate() {
             if !self.begin(client, gallery, None).await? {
-                due.push((index, gallery, 0));
+                due.push((index, gallery, Vec::new()));
             }
         }
         let mut restored = vec![Restored::Earlier; self.manifest.galleries.len()];
         let Some(&(_, first, _)) = due.first() else { return Ok(restored) };
-        for (_, gallery, prints) in &mut due {
-            *prints = self.fill(client, gallery, progress).await?;
+        for (_, gallery, left_out) in &mut due {
+            *left_out = self.fill(client, gallery, progress).await?;
         }
         self.records(client, first, RecordSet::Casework, &self.manifest.casework).await?;
         self.records(client, first, RecordSet::Audit, &self.manifest.audit).await?;
-        for (index, gallery, prints) in due {
+        for (index, gallery, left_out) in due {
+            self.replay_deletions(client, gallery, &left_out).await?;
+            let prints = gallery.prints() - left_out.len() as u64;
             let request = FinishRestoreRequest {
                 gallery: gallery.name.clone(),
                 restore: self.id.clone(),
@@ -111,20 +115,20 @@ impl Restore {
         Ok(begin.await.map_err(Error::from)?.into_inner().finished)
     }
 
-    /// Gives the number of prints sent.
+    /// Gives the prints that it left out as deleted.
     async fn fill(
         &self,
         client: &Client,
         gallery: &Gallery,
         progress: &mut dyn Progress,
-    ) -> Result<u64> {
+    ) -> Result<Vec<Print>> {
         self.begin(client, gallery, self.packs.read(&gallery.models)?.pop()).await?;
         progress.begin("Restoring", gallery.prints(), "prints");
-        let mut sent = 0;
+        let mut left_out = Vec::new();
         for pack in gallery.shards.iter().flatten() {
             let mut prints: Vec<BackupPrint> = self.packs.read(pack)?;
-            prints.retain(|print| !self.deletions.cover(&gallery.name, print));
-            sent += prints.len() as u64;
+            let deleted = prints.extract_if(.., |print| self.deletions.cover(&gallery.name, print));
+            left_out.extend(deleted.map(|print| Print::from(print.record())));
             let request = ImportPrintsRequest {
                 gallery: gallery.name.clone(),
                 restore: self.id.clone(),
@@ -134,7 +138,31 @@ impl Restore {
             import.await.map_err(Error::from)?;
             progress.advance(pack.items);
         }
-        Ok(sent)
+        Ok(left_out)
+    }
+
+    /// The new cluster must remember the deletes too: in its audit trail, from which the next restore
+    /// takes them, in its cases, and for the next import.
+    async fn replay_deletions(
+        &self,
+        client: &Client,
+        gallery: &Gallery,
+        left_out: &[Print],
+    ) -> Result<()> {
+        let records =
+            self.deletions.records.chunks(DELETIONS_A_CALL).map(|records| (records, &[][..]));
+        let prints = left_out.chunks(DELETIONS_A_CALL).map(|prints| (&[][..], prints));
+        for (records, prints) in Vec::from_iter(records.chain(prints)) {
+            let request = ImportDeletionsRequest {
+                gallery: gallery.name.clone(),
+                restore: self.id.clone(),
+                records: records.into(),
+                prints: prints.into(),
+            };
+            let import = retry(|| async { client.clone().import_deletions(request.clone()).await });
+            import.await.map_err(Error::from)?;
+        }
+        Ok(())
     }
 
     async fn records(

@@ -32,6 +32,8 @@ pub struct Query {
 pub struct Outcome {
     pub candidates: Vec<Candidate>,
     pub shortlist: Shortlist,
+    /// How many prints of the shortlist the re-ranker compared with the probe.
+    pub compared: u64,
     /// The index scores of every print that was searched.
     pub scores: Histogram,
     /// The prints of the plan's `report_subjects`.
@@ -75,10 +77,12 @@ pub async fn search(
     if query.after_rows.is_empty() {
         fanout.check_not_empty(&found)?;
     }
+    let compared = shortlist.size.saturating_sub(found.screened_out(shortlist.cutoff.ties));
     let rows = best_rows(found.best, found.ties, shortlist.cutoff.ties as usize, plan.top as usize);
     Ok(Outcome {
         candidates: ranked(rows, query.ppi, found.scores.total(), curve.measured_to),
         shortlist,
+        compared: if plan.rerank { compared } else { 0 },
         scores: found.scores,
         reported: found.reported,
         missing: found.missing,

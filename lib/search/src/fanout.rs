@@ -42,7 +42,19 @@ pub struct Findings {
     pub best: Vec<ScoredPrint>,
     pub ties: Vec<ScoredPrint>,
     pub missing: Vec<u32>,
+    screened_out: u64,
+    screened_out_ties: BTreeSet<u64>,
     prints: u64,
+}
+
+impl Findings {
+    /// How many prints of the shortlist the screen stopped. Of the ties, the lowest ids pass.
+    pub fn screened_out(&self, passing_ties: u64) -> u64 {
+        let ties =
+            BTreeSet::from_iter(self.ties.iter().filter_map(|tie| Some(tie.print.as_ref()?.id)));
+        let passing = ties.iter().take(passing_ties as usize);
+        self.screened_out + passing.filter(|id| self.screened_out_ties.contains(id)).count() as u64
+    }
 }
 
 /// One probe's scores on the shard nodes. The steps are `score`, `rescore` and `rerank`; the last
@@ -107,6 +119,8 @@ impl<'a> Fanout<'a> {
                 found.reported.extend_from_slice(&part.reported);
                 found.best.extend(answer.best);
                 found.ties.extend(answer.ties);
+                found.screened_out += answer.screened_out;
+                found.screened_out_ties.extend(answer.screened_out_ties);
                 answered.push(part);
             }
             if lost.is_empty() || rescans_left == 0 {

@@ -32,6 +32,13 @@ pub fn rerank(
     tied.par_sort_unstable_by_key(|hit| hit.row.print);
     tied.truncate(request.ties as usize);
 
+    let is_stopped = |hit: &&Hit| request.rerank && is_screened_out(hit, request);
+    let mut response = RerankResponse {
+        screened_out: above.iter().filter(is_stopped).count() as u64,
+        screened_out_ties: tied.iter().filter(is_stopped).map(|hit| hit.row.print).collect(),
+        ..RerankResponse::default()
+    };
+
     let matcher =
         request.rerank.then(|| Matcher::new(&scores.probe, &scores.calibration.score_model));
     let compare = |hits: Vec<_>| -> Result<Vec<Compared>> {
@@ -46,12 +53,16 @@ pub fn rerank(
         });
         compared.filter_map(Result::transpose).collect()
     };
-    let mut response = RerankResponse::default();
     for compared in compare(tied)? {
         response.ties.extend(compared.hit.describe(compared.score, &compared.comparison)?);
     }
     response.best = best(compare(above)?, request.top as usize)?;
     Ok(response)
+}
+
+fn is_screened_out(hit: &Hit, request: &RerankRequest) -> bool {
+    hit.level() < request.thorough_level
+        && hit.screen_score.is_some_and(|level| u32::from(level.0) < request.min_screen_score)
 }
 
 /// A print that fails a stage stays a candidate: with the quick comparison's score, or with the
@@ -68,9 +79,7 @@ fn compare<'a>(
         comparison,
     };
     let is_staged = hit.level() < request.thorough_level;
-    if is_staged
-        && hit.screen_score.is_some_and(|level| u32::from(level.0) < request.min_screen_score)
-    {
+    if is_screened_out(&hit, request) {
         return Ok(Some(compared(Comparison::default())));
     }
     Ok(catalogue::template(hit.data, *generation, hit.row.print)?.map(|template| {

@@ -231,7 +231,8 @@ impl Cluster {
             rerank,
             ..Default::default()
         };
-        let RerankResponse { best, ties } = self.client(node).rerank(request).await?.into_inner();
+        let RerankResponse { best, ties, .. } =
+            self.client(node).rerank(request).await?.into_inner();
         Ok(Found { histogram, rows: [best, ties].concat() })
     }
 

@@ -32,6 +32,7 @@ impl Enroller {
         let name = request.file.as_ref().map(|file| file.name.clone()).unwrap_or_default();
         let (gallery, dry_run) =
             (names::gallery_name(&request.gallery)?.to_owned(), request.dry_run);
+        let undelete = request.undelete;
         let file = match blocking(move || read_submission(request)).await {
             Ok(file) => file,
             Err(error) => return Ok(EnrollResponse { name, enrolments: vec![failed(error)] }),
@@ -45,7 +46,7 @@ impl Enroller {
         {
             return Ok(EnrollResponse { name, enrolments: vec![failed(error)] });
         }
-        let destination = Destination { caller, gallery, dry_run };
+        let destination = Destination { caller, gallery, dry_run, undelete };
         let records: Vec<_> = file
             .entries
             .iter()

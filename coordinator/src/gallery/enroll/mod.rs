@@ -17,6 +17,7 @@ use crate::cluster::shards::Shards;
 use crate::cluster::workers::Workers;
 use crate::gallery::admission::Admission;
 use crate::gallery::creation::Galleries;
+use crate::gallery::deleted::DeletedPrints;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::gallery::Gallery;
 
@@ -35,6 +36,7 @@ struct Destination<'a> {
     /// `None` in a dry run for a gallery that does not exist yet.
     gallery: Option<Gallery>,
     dry_run: bool,
+    undelete: bool,
 }
 
 fn with_status(status: Status) -> Enrolment {
@@ -57,4 +59,5 @@ pub struct Enroller {
     pub audit: AuditTrail,
     pub tokens: Tokens,
     pub galleries: Galleries,
+    pub deleted: DeletedPrints,
 }

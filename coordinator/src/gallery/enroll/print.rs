@@ -51,8 +51,7 @@ impl Enroller {
             intake::hashed_request(generation.clone(), record.clone()).await?;
         let id = names::print_id(&file.subject, record.finger, &source_hash);
         let audit_entry = |gallery| {
-            let settings =
-                json!({ "subject": file.subject, "finger": record.finger, "print": id_text(id) });
+            let settings = json!({ "subject": file.subject, "finger": record.finger, "print": id_text(id), "undelete": to.undelete });
             AuditEntry::new(to.caller, Action::Enroll, settings).of(gallery).with_file(&file.hash)
         };
         let describe = |done: &Enrolment| json!({ "status": status_name(done.status()), "ppi": done.print.as_ref().map(|print| print.ppi) });
@@ -62,17 +61,26 @@ impl Enroller {
             let mut found =
                 self.shards.lookup(gallery, gallery.shard_of(&file.subject), &[id]).await?;
             (stored, as_of) = (found.prints.pop(), found.as_of);
-            if let Some(stored) =
-                stored.clone().filter(|stored| !may_correct(record.resolution, stored))
-            {
-                let unchanged = Ok(Enrolment {
-                    print: Some(v1::Print::from(stored)),
-                    ..with_status(Status::Unchanged)
-                });
+            // A delete enters the register before it writes its tombstone. So either the register,
+            // read after `as_of`, has the print, or the tombstone blocks this write.
+            let mut objection = None;
+            if to.undelete && !to.dry_run {
+                self.deleted.undelete(gallery, &id_text(id)).await?;
+            } else if !to.undelete && stored.is_none() {
+                objection = self.deleted.objection(gallery, &id_text(id)).await?;
+            }
+            let skipped =
+                objection.map(|reason| Enrolment { reason, ..with_status(Status::Skipped) });
+            let unchanged = stored.clone().filter(|stored| !may_correct(record.resolution, stored));
+            let unchanged = unchanged.map(|stored| Enrolment {
+                print: Some(v1::Print::from(stored)),
+                ..with_status(Status::Unchanged)
+            });
+            if let Some(untouched) = skipped.or(unchanged) {
                 return if to.dry_run {
-                    unchanged
+                    Ok(untouched)
                 } else {
-                    self.audit.record(audit_entry(gallery), unchanged, describe).await
+                    self.audit.record(audit_entry(gallery), Ok(untouched), describe).await
                 };
             }
         }

@@ -98,8 +98,10 @@ impl Backups {
         let records = self.audit.record(entry, records, |_| json!("read")).await?;
         let (sender, receiver) = tokio::sync::mpsc::channel(CONCURRENCY);
         tokio::task::spawn_blocking(move || {
-            let scan = records
-                .each(|key, value| sender.blocking_send(Ok(BackupRecord { key, value })).is_ok());
+            let scan = records.scan("", "", |key, value| {
+                let record = BackupRecord { key: key.into(), value: value.to_vec().into() };
+                Ok(sender.blocking_send(Ok(record)).is_ok())
+            });
             _ = scan.map_err(|error| sender.blocking_send(Err(error)));
         });
         Ok(ReceiverStream::new(receiver))

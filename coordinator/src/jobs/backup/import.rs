@@ -4,7 +4,7 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_consensus::MAX_COMMAND_BYTES;
 use ridgeline_proto::v1::{
     BackupPrint, BeginRestoreRequest, BeginRestoreResponse, FinishRestoreRequest,
-    ImportPrintsRequest, ImportRecordsRequest,
+    ImportDeletionsRequest, ImportPrintsRequest, ImportRecordsRequest,
 };
 use ridgeline_proto::{Code, Context, Result, id_text};
 use serde_json::json;
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::Backups;
 use crate::access::audit::{Action, AuditEntry};
 use crate::access::caller::Caller;
+use crate::casework::keys::Keys;
 use crate::cluster::CALL_TIMEOUT;
 use crate::metastore::blobs::Blob;
 use crate::metastore::gallery::{Gallery, Restore, check_shards};
@@ -31,6 +32,14 @@ impl Backups {
         check_shards(Some(request.shards))?;
         let key = Gallery::key(name);
         let present = self.metadata.read().await?.get::<Gallery>(&key)?;
+        // A case can be opened before its gallery exists, and would hide the backup's case of that name.
+        if present.is_none()
+            && !self.casework.read().await?.page(&Keys::of(name).case(""), "", 1)?.is_empty()
+        {
+            return Err(Code::Refused.because(format!(
+                "the gallery {name:?} has cases already, and a restore replaces none"
+            )));
+        }
         let present = match present {
             Some(gallery) if gallery.is_restored_by(&request.restore)? => Some(gallery),
             _ => None,
@@ -117,6 +126,11 @@ impl Backups {
             add.await?;
         }
         Ok(())
+    }
+
+    pub async fn import_deletions(&self, request: ImportDeletionsRequest) -> Result<()> {
+        let gallery = self.being_restored(&request.gallery, &request.restore).await?;
+        self.erasure.replay(gallery, request.records, request.prints).await
     }
 
     pub async fn finish_restore(

@@ -10,6 +10,7 @@ use ridgeline_proto::v1::RecordSet;
 use ridgeline_proto::{Code, Result};
 
 use crate::access::audit::AuditTrail;
+use crate::casework::erasure::Erasure;
 use crate::cluster::allocator::Allocator;
 use crate::cluster::shards::Shards;
 use crate::metastore::catalog::Catalog;
@@ -24,6 +25,7 @@ pub struct Backups {
     pub catalog: Catalog,
     pub audit: AuditTrail,
     pub allocator: Allocator,
+    pub erasure: Erasure,
 }
 
 impl Backups {

@@ -1,23 +1,22 @@
-//! Keeps a lift's searches, and the examiner's verdicts.
+//! Searches the gallery for a lift, and keeps the result.
 
 use std::time::SystemTime;
 
+use ridgeline_proto::v1::case_entry::Kind;
 use ridgeline_proto::v1::probe_result::Outcome;
 use ridgeline_proto::v1::{
-    Conclusion, File, RecordVerdictRequest, SavedSearch, SearchLiftRequest, SearchOptions,
-    SearchRequest, SearchResult, Verdict,
+    CaseEntry, File, SavedSearch, SearchLiftRequest, SearchOptions, SearchRequest, SearchResult,
 };
-use ridgeline_proto::{Code, Result, id_text, invalid};
+use ridgeline_proto::{Code, Result, invalid};
 use serde_json::json;
 
-use super::cases::{Cases, check_note};
+use super::cases::Cases;
 use super::history::with_ids_only;
 use super::keys::Finding;
-use super::records::find_lift;
+use super::log::{LiftLog, entry};
 use crate::access::audit::Action;
 use crate::access::caller::Caller;
 use crate::metastore::clock::now;
-use crate::metastore::names;
 
 /// It keeps a saved search within one log entry.
 const MAX_CANDIDATES: u32 = 100;
@@ -36,6 +35,9 @@ impl Cases {
             return Err(invalid("the fingers to search are part of the lift's marking"));
         }
         let scope = self.case_store.scope(&request.gallery).await?;
+        LiftLog::unlocked(&mut self.casework.read().await?, &scope.keys, &request.lift)?
+            .case
+            .check_not_blind(caller)?;
         let (lift, file) = self.case_store.lift_file(&scope, &request.lift).await?;
         let marking = lift.marking.unwrap_or_default();
         let search = SearchRequest {
@@ -68,50 +70,17 @@ impl Cases {
         let (key, kept) =
             (scope.keys.finding(Finding::Search, &lift.id, &time), with_ids_only(saved.clone()));
         let keep = self.casework.update(|records| {
-            find_lift(records, &scope.keys, &lift.id)?;
-            records.put_message(&key, &kept);
-            Ok(())
+            let mut log = LiftLog::unlocked(records, &scope.keys, &lift.id)?;
+            log.case.records.put_message(&key, &kept);
+            log.append(CaseEntry {
+                note: saved.request_id.clone(),
+                ..entry(Kind::Searched, caller)
+            })
         });
-        keep.await.map(|()| saved)
-    }
-
-    pub async fn record_verdict(
-        &self,
-        caller: &Caller,
-        request: RecordVerdictRequest,
-    ) -> Result<Verdict> {
-        check_note(&request.note)?;
-        let conclusion = Conclusion::try_from(request.conclusion)
-            .map_err(|_| invalid("there is no such conclusion"))?;
-        let id = id_text(names::parse_print_id(&request.print)?);
-        let scope = self.case_store.scope(&request.gallery).await?;
-        let lift = find_lift(&mut self.casework.read().await?, &scope.keys, &request.lift)?;
-        let print = self.case_store.enrolled(&scope, [id.clone()].into()).await?.remove(&id);
-        let print =
-            print.ok_or_else(|| Code::NotFound.because(format!("there is no print {id}")))?;
-
-        let settings = json!({
-            "case": lift.case, "lift": lift.id, "subject": print.subject, "print": id,
-            "conclusion": conclusion.as_str_name().trim_start_matches("CONCLUSION_").to_lowercase(),
-        });
-        let verdict = Verdict {
-            print: Some(print),
-            conclusion: conclusion.into(),
-            note: request.note,
-            recorded: now(),
-            recorded_by: caller.name().into(),
-        };
-        let key = scope.keys.finding(Finding::Verdict, &lift.id, &id);
-        let keep = self.casework.update(|records| {
-            find_lift(records, &scope.keys, &lift.id)?;
-            match conclusion {
-                Conclusion::Unspecified => records.delete(&key),
-                _ => records.put_message(&key, &with_ids_only(verdict.clone())),
-            }
-            Ok(())
-        });
-        let entry = scope.entry(caller, Action::RecordVerdict, settings).with_file(&lift.file_hash);
-        self.audit.record_change(entry, keep, |()| json!("recorded")).await?;
-        Ok(verdict)
+        // The search's own audit record has the same request id, and names no case.
+        let settings = json!({ "case": lift.case, "lift": lift.id });
+        let entry = scope.entry(caller, Action::ChangeCase, settings).with_file(&lift.file_hash);
+        self.audit.record_change(entry, keep, |_| json!("searched")).await?;
+        Ok(saved)
     }
 }

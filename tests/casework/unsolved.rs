@@ -1,9 +1,11 @@
-//! Cases, and the file of unsolved latents.
+//! A case's searches, and the file of unsolved latents.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::unit::Unit;
 use crate::fixtures::prints::{latent, plain, rolled, subject};
 use crate::fixtures::program::{Run, column, ridgeline, wait_for};
 use crate::fixtures::server::{Server, signal};
@@ -46,12 +48,12 @@ fn a_case_keeps_its_work_and_forgets_a_deleted_subject() {
     );
     assert_eq!(case["convergences"][0]["subject"], subject(0));
 
-    server.post_json("/v1/delete", &json!({ "subject": subject(0) })).ok();
+    server.post_json("/v1/delete", &json!({ "subject": subject(0), "force": true })).ok();
     let case = read_case();
     assert!(!case.body.contains(mate["id"].as_str().unwrap()), "{}", case.body);
     assert_eq!(case.ok()["lifts"][0]["searches"][0]["deleted_candidates"], 1);
 
-    // A purge erases the verdict itself, and a deleted lift's file.
+    // A purge erases the verdict's note from the disk, and a deleted lift's file.
     let is_on_disk = |text: &[u8]| {
         let files = std::fs::read_dir(server.path("metadata.db/store")).unwrap();
         let mut files = files.map(|file| std::fs::read(file.unwrap().path()).unwrap_or_default());
@@ -73,7 +75,7 @@ fn a_case_keeps_its_work_and_forgets_a_deleted_subject() {
     let other = [format!("Authorization: Bearer {}", server.new_token("ana", "search"))];
     for (path, body) in [
         ("/v1/delete-lift", json!({ "lift": lifts[1] })),
-        ("/v1/delete-case", json!({ "case": CASE })),
+        ("/v1/delete-case", json!({ "case": CASE, "reason": "ordered by the court" })),
     ] {
         server.send("POST", path, &other, body.to_string().as_bytes()).error(403);
         server.post_json(path, &body).ok();
@@ -178,4 +180,28 @@ fn cases_and_the_unsolved_file_come_through_a_restore_and_a_re_enrolment() {
     let mut subjects = column(&queue(), "subject");
     subjects.sort_by_key(Value::to_string);
     assert_eq!(subjects, [subject(0), subject(1)]);
+}
+
+#[test]
+fn every_strong_pair_is_queued_however_many_arrive_together() {
+    let unit = Unit::with_subjects(1);
+    let rows = String::from_iter((0..130).map(|twin| format!("0.xyt,twin {twin}\n")));
+    std::fs::write(unit.file("twins.csv"), format!("path,subject\n{rows}")).unwrap();
+    unit.server.command(&["enroll"]).arg(unit.file("twins.csv")).exits(0);
+    unit.call("ana", "file-latent", json!({ "lift": unit.add_lift("ana", CASE, 0) })).ok();
+    assert_eq!(unit.call("ana", "catch-up-unsolved", json!({})).ok()["waiting"], 0);
+
+    let (mut after, mut subjects) = (json!(""), BTreeSet::new());
+    for rows in [100, 31] {
+        let mut page = unit.call("ana", "list-leads", json!({ "limit": 100, "after": after })).ok();
+        let leads = page["leads"].as_array().unwrap();
+        assert_eq!((leads.len(), &page["total"]), (rows, &json!(131)));
+        subjects
+            .extend(leads.iter().map(|it| it["lead"]["candidate"]["print"]["subject"].to_string()));
+        after = page["next"].take();
+    }
+    assert_eq!((subjects.len(), after), (131, json!("")));
+    for filter in [json!({ "case": "another" }), json!({ "min_score": 1000 })] {
+        assert_eq!(unit.call("ana", "list-leads", filter).ok()["total"], 0);
+    }
 }

@@ -1,0 +1,77 @@
+//! How the values of casework read in tables, reports and the audit trail.
+
+use crate::v1::case_entry::Kind;
+use crate::v1::{CaseEntry, Conclusion, Pattern, Stage, Suitability};
+
+/// `STAGE_AWAITS_VERIFICATION` is "awaits verification", and an unspecified value is "none".
+fn in_words(name: &str) -> String {
+    let (_, words) = name.split_once('_').unwrap_or_default();
+    words.replace("UNSPECIFIED", "NONE").replace('_', " ").to_lowercase()
+}
+
+macro_rules! words {
+    ($($kind:ty),*) => {$(
+        impl $kind {
+            pub fn words(self) -> String {
+                in_words(self.as_str_name())
+            }
+        }
+    )*};
+}
+
+words!(Conclusion, Suitability, Stage, Pattern, Kind, crate::v1::task::Kind);
+
+impl CaseEntry {
+    /// What was done, in words that follow the author's name.
+    pub fn describe(&self) -> String {
+        let (conclusion, suitability) = (self.conclusion().words(), self.suitability().words());
+        let exemplar = match &self.print {
+            Some(print) if !print.subject.is_empty() => {
+                format!("exemplar {} ({})", self.exemplar, print.subject)
+            }
+            _ => format!("exemplar {}", self.exemplar),
+        };
+        let blind = if self.blind { " blind" } else { "" };
+        let mut text = match self.kind() {
+            Kind::Opened => "opened the case".into(),
+            Kind::Note if self.exemplar > 0 => format!("made a note on {exemplar}"),
+            Kind::Note | Kind::Unspecified => "made a note".into(),
+            Kind::LiftAdded => "added the lift".into(),
+            Kind::Marked => "marked the lift".into(),
+            Kind::Suitability => format!("assessed the lift: {suitability}"),
+            Kind::Searched => return format!("searched the gallery, in request {}", self.note),
+            Kind::Charted => format!("charted {exemplar}"),
+            Kind::Conclusion if self.conclusion() == Conclusion::Unspecified => {
+                format!("took back their conclusion on {exemplar}")
+            }
+            Kind::Conclusion => format!("concluded{blind} on {exemplar}: {conclusion}"),
+            Kind::VerificationRequested if self.verifier.is_empty() => {
+                format!("cancelled the verification of {exemplar}")
+            }
+            Kind::VerificationRequested => {
+                format!("asked {} to verify {exemplar}{blind}", self.verifier)
+            }
+            Kind::Review if self.exemplar == 0 => format!("reviewed the lift: {suitability}"),
+            Kind::Review => format!("reviewed {exemplar}: {conclusion}"),
+            Kind::Filed => "filed the lift as unsolved".into(),
+            Kind::Withdrawn => "withdrew the lift from the unsolved file".into(),
+            Kind::Erased => format!("erased {exemplar} from the gallery and from this record"),
+            Kind::LiftDeleted => "deleted a lift".into(),
+            Kind::Closed => "closed the case".into(),
+            Kind::Reopened => "reopened the case".into(),
+        };
+        if self.corrects > 0 {
+            text += &format!(", correcting entry {}", self.corrects);
+            if self.reason.is_empty() && !self.erased {
+                text += " with no reason given";
+            }
+        }
+        let note_label = if self.kind() == Kind::LiftDeleted { "Its name" } else { "Note" };
+        for (label, words) in [(note_label, &self.note), ("Reason", &self.reason)] {
+            if !words.is_empty() && (label == "Reason" || self.note != self.reason) {
+                text += &format!("; {}: \u{201c}{words}\u{201d}", label.to_lowercase());
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,7 @@
+//! Cases, the examination of their lifts, erasure, and the file of unsolved latents.
+
+mod erasure;
+mod examination;
+mod random;
+mod unit;
+mod unsolved;
