@@ -26,7 +26,11 @@ fn allowed_roles(method: &str) -> &'static [&'static str] {
         | "Galleries/ListPrints"
         | "Galleries/Status"
         | "Galleries/ListGalleries" => &["search", "enrol"],
+        "Galleries/SetRetention" | "Galleries/ListRetention" | "Galleries/ApplyRetention" => {
+            &["enrol"]
+        }
         "Galleries/Calibrate" => &[],
+        "Casework/ReviewConflict" => &["review"],
         "Casework/PauseUnsolved" => &["enrol"],
         "Casework/CatchUpUnsolved" => &["search", "enrol"],
         method if method.starts_with("Casework/") => &["search"],
@@ -51,7 +55,7 @@ async fn call(link: Link, method: &'static str) -> Status {
 #[tokio::test]
 async fn every_public_method_needs_a_valid_token_of_the_right_role() {
     let server = Server::serve(&[]);
-    let tokens = ["search", "enrol", "admin"]
+    let tokens = ["search", "review", "enrol", "admin"]
         .map(|role| (role, server.new_token(&format!("only-{role}"), role)));
     let revoked = server.new_token("leaver", "admin");
     server.command(&["token", "revoke", "leaver"]).exits(0);
@@ -82,7 +86,8 @@ async fn every_public_method_needs_a_valid_token_of_the_right_role() {
                 ![Code::Unauthenticated, Code::Unimplemented].contains(&code),
                 "{method} {role}"
             );
-            let allowed = *role == "admin" || allowed_roles(method).contains(role);
+            let needs = |role| allowed_roles(method).contains(&role);
+            let allowed = *role == "admin" || needs(role) || *role == "review" && needs("search");
             assert_eq!(code != Code::PermissionDenied, allowed, "{method} {role}");
             for status in over_http(Some(token)) {
                 assert!(status != 401 && (status != 403) == allowed, "{path} {role}: {status}");
