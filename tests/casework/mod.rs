@@ -3,5 +3,6 @@
 mod erasure;
 mod examination;
 mod random;
+mod released;
 mod unit;
 mod unsolved;
