@@ -108,6 +108,7 @@ fn a_blind_verifier_learns_nothing_from_any_route_until_they_conclude() {
         ("withdraw-latent", &on_lift, 409),
         ("request-verification", &on_pair, 409),
         ("delete", &json!({ "subject": "0" }), 409),
+        ("list-retention", &json!({}), 409),
         ("read-audit", &json!({}), 403),
     ];
     let tells = |body: &str| {

@@ -62,9 +62,9 @@ methods! {
     set_retention(SetRetentionRequest) -> Retention, [Enrol]
         => api.retentions.set_retention(&caller, request).await?;
     list_retention(RetentionRequest) -> ListRetentionResponse, [Enrol]
-        => api.retentions.list_retention(request).await?;
+        => api.retentions.list_retention(&caller, request).await?;
     apply_retention(RetentionRequest) -> ListRetentionResponse, [Enrol]
-        => api.retentions.apply_retention(request).await?;
+        => api.retentions.apply_retention(&caller, request).await?;
     status(StatusRequest) -> StatusResponse, [Search, Enrol]
         => api.prints.status(request).await?;
     create_gallery(CreateGalleryRequest) -> Gallery, [Enrol]

@@ -7,6 +7,7 @@ use ridgeline_proto::v1::{
 use ridgeline_proto::{Code, Result, invalid};
 use serde_json::json;
 
+use super::blind::blind_cases;
 use super::erasure::Erasure;
 use super::records::under;
 use super::store::CaseStore;
@@ -65,8 +66,16 @@ impl Retentions {
         Ok(retention)
     }
 
-    pub async fn list_retention(&self, request: RetentionRequest) -> Result<ListRetentionResponse> {
+    pub async fn list_retention(
+        &self,
+        caller: &Caller,
+        request: RetentionRequest,
+    ) -> Result<ListRetentionResponse> {
         let scope = self.case_store.scope(&request.gallery).await?;
+        // That a subject is held says that a case has identified them.
+        if !blind_cases(&self.casework.read().await?, &scope.keys, caller)?.is_empty() {
+            return Err(Code::Refused.because("finish your blind verifications first"));
+        }
         let read = self.case_store.read(&scope, |records, keys| under(records, &keys.retentions()));
         let mut subjects: Vec<Retention> = read.await?;
         subjects.sort_by(|a, b| a.until.cmp(&b.until));
@@ -77,10 +86,12 @@ impl Retentions {
     /// was set with `force`.
     pub async fn apply_retention(
         &self,
+        caller: &Caller,
         request: RetentionRequest,
     ) -> Result<ListRetentionResponse> {
         let keys = self.case_store.scope(&request.gallery).await?.keys;
-        let (mut due, today) = (self.list_retention(request.clone()).await?.subjects, now());
+        let (mut due, today) =
+            (self.list_retention(caller, request.clone()).await?.subjects, now());
         due.retain(|retention| retention.until <= today);
         let mut subjects = Vec::new();
         for listed in due {
@@ -119,8 +130,12 @@ impl Retentions {
     /// One gallery's trouble holds up no other.
     pub async fn apply_everywhere(&self) -> Result<()> {
         for gallery in Gallery::all(&mut self.catalog.metadata.read().await?)? {
-            if let Err(error) =
-                self.apply_retention(RetentionRequest { gallery: gallery.name }).await
+            if let Err(error) = self
+                .apply_retention(
+                    &Caller::job("retention"),
+                    RetentionRequest { gallery: gallery.name },
+                )
+                .await
             {
                 tracing::warn!(code = ?error.code, "the retention dates will be applied again");
             }
