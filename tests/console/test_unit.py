@@ -98,7 +98,7 @@ class Unit(ConsoleTest):
         self.press("Record")
         expect(ben.locator(".pair-record")).to_contain_text("Verified")
         expect(ben.locator(".pair-record")).to_contain_text("no doubt")
-        ben.get_by_label("Whose chart").select_option("3 points by ana")
+        ben.get_by_label("Whose chart").select_option("3 by ana")
         expect(ben.locator(".marks .charted")).to_have_count(6)
         self.photograph("verified")
 
@@ -187,7 +187,7 @@ class Unit(ConsoleTest):
         expect(rae.get_by_role("row").filter(has_text="Erased").first).to_contain_text(
             "ben: exclusion"
         )
-        expect(rae.locator("main")).not_to_contain_text(self.mate)
+        expect(rae.locator("main")).not_to_contain_text(re.compile(f"{self.mate}(?!-latent)"))
         self.photograph("erased")
 
     def test_two_people_mark_one_lift_and_neither_loses_work(self) -> None:

@@ -13,7 +13,7 @@ import {
   suitabilityChip,
   thread,
 } from "../record.js";
-import { may } from "../session.js";
+import { may, session } from "../session.js";
 import { button, chip, dropZone, eventually, field, notice, table } from "../widgets.js";
 import { CONCLUSIONS, FINGERS, bits, count, time } from "../words.js";
 
@@ -57,7 +57,7 @@ function liftTile(history, isLocked) {
       { href, tabIndex: -1 },
       eventually(thumbnail(liftPicture(lift), lift.marking.markup.region)),
     ),
-    h("a.clipped", { href, title: lift.name }, name(lift.name)),
+    h("a.title", { href }, name(lift.name)),
     h(
       ".row.wrapped",
       identified.length === 0 && suitabilityChip(history),
@@ -111,7 +111,7 @@ function convergence({ subject, pointers }, lifts) {
 }
 
 function conclusionTable(lifts) {
-  const row = ({ lift, verdicts }, examination) => {
+  const row = ({ lift, verdicts, entries }, examination) => {
     const { print, erased, exemplar, verifier, blind } = examination;
     const opinion = ({ recorded_by, recorded, conclusion }) =>
       h(
@@ -120,6 +120,8 @@ function conclusionTable(lifts) {
         `: ${CONCLUSIONS[conclusion].label.toLowerCase()} `,
         h("span.muted", time(recorded)),
       );
+    const review = entries.findLast((it) => it.kind === "KIND_REVIEW" && it.exemplar === exemplar);
+    const reviewer = `${review?.author} (reviewer)`;
     return [
       name(lift.name),
       erased ? h("span.muted", "Erased") : toPair(lift, print, name(print.subject || print.id)),
@@ -127,6 +129,7 @@ function conclusionTable(lifts) {
       h(".row.wrapped", conclusionChip(examination), stageChip(examination)),
       [
         verdicts.filter((verdict) => verdict.exemplar === exemplar).map(opinion),
+        review && opinion({ ...review, recorded_by: reviewer, recorded: review.time }),
         verifier && h(".muted", name(verifier), ` is to verify it${blind ? " blind" : ""}`),
       ],
     ];
@@ -143,7 +146,7 @@ function conclusionTable(lifts) {
 function notes(found, entries) {
   const note = h("textarea", { rows: 1, required: true, ariaLabel: "Note on the case" });
   // A note that is not yet added outlives a reload.
-  const draft = `draft ${found.name}`;
+  const draft = `draft ${session().name} ${found.name}`;
   note.value = sessionStorage.getItem(draft) ?? "";
   note.oninput = () => sessionStorage.setItem(draft, note.value);
   const add = async () => {

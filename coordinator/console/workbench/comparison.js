@@ -17,7 +17,7 @@ import {
 import { numbered } from "../viewer/marks.js";
 import { Viewer } from "../viewer/viewer.js";
 import { button, chip, empty, loading, select, toggle } from "../widgets.js";
-import { count, sentence } from "../words.js";
+import { sentence } from "../words.js";
 import { Chart } from "./chart.js";
 import { extent } from "./marking.js";
 import { toneControls, turnControl } from "./tone.js";
@@ -186,17 +186,17 @@ export class Comparison {
       mirrored && chip("Mirrored", "warning"),
       h(
         ".row.end",
-        isMatched && h("span.key.pair.muted", { title: "By the computer" }, this.#pairs.length),
+        isMatched && h("span.key.pair.muted", `${this.#pairs.length} by computer`),
         this.#chartChooser(),
       ),
     );
   }
 
   #chartChooser() {
-    const own = `${count(this.#chart.own.length, "point")} of mine`;
+    const own = `${this.#chart.own.length} by me`;
     const colleagues = [...this.#chart.byAuthor]
       .filter(([author, { pairs }]) => author !== session().name && pairs.length > 0)
-      .map(([author, { pairs }]) => [author, `${count(pairs.length, "point")} by ${author}`]);
+      .map(([author, { pairs }]) => [author, `${pairs.length} by ${author}`]);
     if (colleagues.length === 0) return this.#entry.print && h("span.key.charted.muted", own);
     const onchange = ({ target }) => {
       this.#author = target.value;

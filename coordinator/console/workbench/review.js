@@ -58,7 +58,7 @@ function scoreLine({ score, expected_false_matches: expected, extrapolated }) {
   );
 }
 
-export function reviewView(probe, signal, { wanted, keep, search }) {
+export function reviewView(probe, signal, { wanted, remember, keep, search }) {
   const picked = [];
   let lists = listsOf(probe, picked);
   if (lists.length === 0) {
@@ -166,6 +166,7 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
   };
   const choose = (chosen) => {
     entry = chosen;
+    remember(entry?.print ? { print: entry.print.id } : {});
     fill(
       stage,
       entry ? comparison.element : empty(list.links ? "No other latent is filed" : "No candidates"),
@@ -204,10 +205,10 @@ export function reviewView(probe, signal, { wanted, keep, search }) {
   chooseList(list.id, wanted.print);
   return h(
     ".review",
-    h("aside.list", chooser, warnings, rows, summary),
+    h("aside.list", chooser, warnings, rows, summary, h(".strip", hide)),
     h(
       ".middle",
-      h(".strip", comparison.controls, h(".end", hide)),
+      h(".strip", comparison.controls),
       stage,
       h("div", record, h(".strip.verdict", verdicts.controls, score)),
     ),

@@ -108,7 +108,7 @@ export function verdictBar(probe, signal, { keep, next, isSeen }) {
   let shown;
   const note = h("input.note", { placeholder: "Note", ariaLabel: "Note", disabled: probe.closed });
   // What is typed outlives a reload, until it is in the record.
-  const draftOf = (print) => `draft ${probe.lift?.id ?? probe.name} ${print.id}`;
+  const draftOf = (print) => `draft ${session().name} ${probe.lift?.id ?? probe.name} ${print.id}`;
   const forgetDraft = (key, text) => {
     sessionStorage.removeItem(key);
     if (note.value === text) note.value = "";

@@ -140,12 +140,21 @@ function workbench(probe, wanted, signal) {
   signal.addEventListener("abort", () => shown.abort());
   onBench = probe;
 
+  // A reload then comes back to the same tab and the same candidate.
+  const remember = (place) =>
+    probe.lift && history.replaceState(null, "", address("lift", { id: probe.lift.id, ...place }));
   const show = (tab, wanted = {}) => {
     if (signal.aborted) return;
     shown.abort();
     shown = new AbortController();
     current = tab;
-    const context = { wanted, keep: (reason) => keep(probe, reason), search: () => search.click() };
+    if (tab !== "Review") remember({ tab });
+    const context = {
+      wanted,
+      remember,
+      keep: (reason) => keep(probe, reason),
+      search: () => search.click(),
+    };
     fill(stage, (tab === "Review" ? reviewView : markingView)(probe, shown.signal, context));
     const tabFor = (label) =>
       h("button", { role: "tab", ariaSelected: label === tab, onclick: () => show(label) }, label);

@@ -67,7 +67,10 @@ fn machine_chart(history: &LiftHistory, print: &str) -> Option<Chart> {
     let (candidate, ppi) = searched.chain(leads).find(|(it, _)| {
         !it.pairs.is_empty() && it.print.as_ref().is_some_and(|it| it.id == print)
     })?;
-    Some(Chart { pairs: candidate.pairs.clone(), mirrored: candidate.mirrored, ppi })
+    // In reading order on the exemplar, as the console numbers them.
+    let mut pairs = candidate.pairs.clone();
+    pairs.sort_by(|a, b| a.print.unwrap_or_default().y.total_cmp(&b.print.unwrap_or_default().y));
+    Some(Chart { pairs, mirrored: candidate.mirrored, ppi })
 }
 
 fn person(pair: &Examination) -> String {
@@ -187,7 +190,7 @@ impl Report {
         }
         document.heading("Conclusions", 13.0);
         document
-            .table([("Lift", 2.0), ("Exemplar", 2.2), ("Outcome", 2.2), ("Examiners", 4.0)], rows);
+            .table([("Lift", 2.0), ("Exemplar", 2.2), ("Outcome", 2.2), ("Examiners", 5.4)], rows);
     }
 
     fn image(&self, id: &str) -> ImageResult<Option<GrayImage>> {
@@ -200,7 +203,7 @@ impl Report {
         let lift = history.lift.clone().unwrap_or_default();
         let (marking, image) = (lift.marking.clone().unwrap_or_default(), self.image(&lift.id)?);
         let markup = marking.markup.clone().unwrap_or_default();
-        document.new_page();
+        document.reserve(plate::SIDE + 150.0);
         document.heading(&format!("Lift {}", lift.name), 13.0);
         document.facts(&[
             ("File", lift.file_name.clone()),

@@ -128,11 +128,16 @@ pub fn draw(document: &mut Document, plates: &[Plate]) {
             left + SIDE / 2.0,
             top - SIDE / 2.0,
         ]);
-        document.page().set_line_width(0.5).rect(-SIDE / 2.0, -SIDE / 2.0, SIDE, SIDE).stroke();
         document.page().rect(-SIDE / 2.0, -SIDE / 2.0, SIDE, SIDE).clip_nonzero().end_path();
         plate.draw_pixels(document);
         plate.draw_marks(document);
         plate.draw_scale(document);
+        document
+            .page()
+            .set_stroke_gray(0.0)
+            .set_line_width(1.0)
+            .rect(-SIDE / 2.0, -SIDE / 2.0, SIDE, SIDE)
+            .stroke();
         document.page().restore_state();
     }
     document.y = top - SIDE - 6.0;
