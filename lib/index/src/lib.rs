@@ -20,7 +20,6 @@ mod tail;
 
 pub use encoding::SegmentError;
 pub use kernels::Kernel;
-pub use pages::prefer_huge_pages;
 pub use query::Query;
 pub use segment::Segment;
 pub use tail::Tail;

@@ -12,7 +12,7 @@ pub fn on_huge_pages<T>(capacity: usize) -> Vec<T> {
 /// Only Linux is asked, and it may decline.
 #[allow(unsafe_code, reason = "a system call on the slice's own memory")]
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-pub fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
+fn prefer_huge_pages<T>(memory: &mut [MaybeUninit<T>]) {
     #[cfg(target_os = "linux")]
     {
         const HUGE_PAGE: usize = 2 << 20;

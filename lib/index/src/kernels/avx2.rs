@@ -13,9 +13,9 @@ use ridgeline_fingerprint::lsh::VOTES;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Strips};
 use crate::patches::{
-    self, BLOCK_PRINTS, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector, Visit,
+    self, BLOCK_PRINTS, BlockPatch, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
 };
 use crate::signs::Signs;
 
@@ -30,7 +30,7 @@ pub fn kernel() -> Option<Kernel> {
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
         // SAFETY: as above.
-        find_alike: |minutiae, tables, pairs| unsafe { find_alike(minutiae, tables, pairs) },
+        find_similar: |minutiae, tables, pairs| unsafe { find_similar(minutiae, tables, pairs) },
         // SAFETY: as above.
         cast_votes: |pairs, gates, weight, best, sums| unsafe {
             cast_votes(pairs, gates, weight, best, sums)
@@ -59,9 +59,13 @@ fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; T
         // SAFETY: both types are 64 bytes in which any bits are valid.
         let halves = unsafe { transmute::<[[i8; QUAD]; TILE_LANES], [__m256i; 2]>(*row) };
         for (vector, sums) in vectors.iter().zip(&mut sums) {
+            // A row holds the same four components of 16 prints, so four of the vector are repeated
+            // in every lane, and each lane sums one print without any horizontal add.
             let quad = vector.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
             let quad = _mm256_set1_epi32(i32::from_le_bytes(quad));
             for (sum, half) in sums.iter_mut().zip(halves) {
+                // |a| times (b with the sign of a) is a times b. Negating -128 would overflow,
+                // which is why no vector may hold it.
                 let pairs =
                     _mm256_maddubs_epi16(_mm256_abs_epi8(half), _mm256_sign_epi8(quad, half));
                 *sum = _mm256_add_epi32(*sum, _mm256_madd_epi16(pairs, ones));
@@ -84,6 +88,8 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
             )
         };
         for part in 0..4 {
+            // A weight is 0 where the print lacks the patch. The weights add up to 128 at most and
+            // each half looks up 127 at most, so a total fits 16 bits.
             let weighted = _mm256_mullo_epi16(_mm256_cvtepi8_epi16(sums[part]), weights[part]);
             added[part] = _mm256_add_epi16(added[part], weighted);
         }
@@ -94,9 +100,9 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
         blocks,
         query,
         1,
-        |Visit { signs, later, weights, owners, tables }, totals| {
+        |BlockPatch { signs, prefetched, weights, owners, tables }, totals| {
             for half in 0..2 {
-                later[half].0.iter().for_each(|line| prefetch(line));
+                prefetched[half].0.iter().for_each(|line| prefetch(line));
                 let nibbles = unpack(&signs[half]);
                 for (&owner, tables) in owners.iter().zip(tables) {
                     add(&nibbles, &tables[half].fours, weights, &mut totals[owner]);
@@ -107,8 +113,8 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
 }
 
 #[target_feature(enable = "avx2")]
-fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
         let sums = look_up(&unpack(signs), tables);
         let ordinary = _mm256_set1_epi8(ORDINARY_AGREEMENT);
         let earns =
@@ -130,6 +136,7 @@ fn unpack(signs: &Signs) -> Nibbles {
         let halves = unsafe { transmute::<[u8; BLOCK_PRINTS], [__m256i; 2]>(*row) };
         for half in 0..2 {
             low[half] = _mm256_and_si256(halves[half], nibble);
+            // There is no shift of single bytes. The mask removes the bits that cross between two.
             high[half] = _mm256_and_si256(_mm256_srli_epi16::<4>(halves[half]), nibble);
         }
     }
@@ -141,6 +148,8 @@ fn unpack(signs: &Signs) -> Nibbles {
 fn look_up(nibbles: &Nibbles, tables: &Tables) -> [__m256i; 2] {
     let mut sums = [_mm256_setzero_si256(); 2];
     for (halves, &table) in nibbles.iter().zip(tables) {
+        // `vpshufb` looks up within each 128-bit half, so both halves get the table. The tables are
+        // scaled so that no sum overflows a byte.
         let table = _mm256_broadcastsi128_si256(load_table(table));
         for half in 0..2 {
             sums[half] = _mm256_add_epi8(sums[half], _mm256_shuffle_epi8(table, halves[half]));
@@ -181,6 +190,7 @@ fn cast_votes(
     let squared_radius = lanes(PlacedGate::squared_radius);
     let (arc_start, arc) = (lanes(|gate| gate.arc().0.into()), lanes(|gate| gate.arc().1.into()));
     let open = lanes(|_| u16::MAX);
+    // A lane without a gate gets votes of 0, so it needs no test in the loop.
     let votes = VOTES.map(|vote| _mm_and_si128(_mm_set1_epi16(vote as i16), open));
 
     for &Pair { site, shared } in pairs {
@@ -188,7 +198,9 @@ fn cast_votes(
         let dx = _mm_sub_epi16(_mm_set1_epi16(site.place.x.into()), x);
         let dy = _mm_sub_epi16(_mm_set1_epi16(site.place.y.into()), y);
         let distance = _mm_adds_epu16(_mm_mullo_epi16(dx, dx), _mm_mullo_epi16(dy, dy));
+        // Directions wrap at 256, so this is a subtraction of bytes, whose high bytes stay 0.
         let turn = _mm_sub_epi8(_mm_set1_epi16(site.place.direction.into()), arc_start);
+        // A saturating difference is 0 exactly when the value is within its bound.
         let excess =
             _mm_or_si128(_mm_subs_epu16(distance, squared_radius), _mm_subs_epu16(turn, arc));
         let admitted = _mm_cmpeq_epi16(excess, _mm_setzero_si128());
@@ -202,6 +214,7 @@ fn cast_votes(
 
     let weight = _mm256_set1_epi32(weight.into());
     for print in pairs.iter().map(|pair| usize::from(pair.site.print)) {
+        // Taking the best vote clears it, so a print with several pairs is counted once.
         let votes = _mm256_cvtepu16_epi32(load(std::mem::take(&mut best[print])));
         // SAFETY: both types are 32 bytes in which any bits are valid.
         let sum = unsafe { transmute::<[u32; LANES], __m256i>(sums[print]) };

@@ -10,10 +10,10 @@ use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::{Kernel, avx2};
-use crate::minutiae::{self, Pair, Stretch};
+use crate::minutiae::{self, Pair, Strips};
 use crate::patches::{
-    self, BLOCK_PRINTS, HalfTables, Lanes, QUAD, SIXES, SignBlock, SignQuery, TILE_LANES, Tile,
-    Vector, Visit,
+    self, BLOCK_PRINTS, BlockPatch, HalfTables, Lanes, QUAD, SIXES, SignBlock, SignQuery,
+    TILE_LANES, Tile, Vector,
 };
 use crate::signs::Signs;
 
@@ -35,7 +35,7 @@ pub fn kernel() -> Option<Kernel> {
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
         // SAFETY: as above.
-        find_alike: |minutiae, tables, pairs| unsafe { find_alike(minutiae, tables, pairs) },
+        find_similar: |minutiae, tables, pairs| unsafe { find_similar(minutiae, tables, pairs) },
         ..avx2::kernel()?
     })
 }
@@ -60,12 +60,15 @@ fn group_of_dots<const N: usize>(tile: &Tile, vectors: &[Vector; N]) -> [[i32; T
     for (vector, sum) in vectors.iter().zip(&mut sums) {
         // SAFETY: both types are 128 bytes in which any bits are valid.
         let [low, high] = unsafe { transmute::<Vector, [__m512i; 2]>(*vector) };
+        // Read as unsigned, `offset` is 128, so each sum starts at -128 times the sum of its
+        // vector.
         let excess = _mm512_dpbusd_epi32(_mm512_dpbusd_epi32(*sum, offset, low), offset, high);
         *sum = _mm512_set1_epi32(-_mm512_reduce_add_epi32(excess));
     }
     for (index, row) in tile.0.iter().enumerate() {
         // SAFETY: both types are 64 bytes in which any bits are valid.
         let row = unsafe { transmute::<[[i8; QUAD]; TILE_LANES], __m512i>(*row) };
+        // Flipping the top bit adds 128 to a signed byte and makes it unsigned.
         let row = _mm512_xor_si512(row, offset);
         for (vector, sum) in vectors.iter().zip(&mut sums) {
             let quad = vector.as_chunks::<QUAD>().0[index].map(i8::cast_unsigned);
@@ -112,9 +115,9 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
         blocks,
         query,
         BLOCKS,
-        |Visit { signs, later, weights, owners, tables }, totals| {
+        |BlockPatch { signs, prefetched, weights, owners, tables }, totals| {
             // A line for each owner, as a burst of them would hold up the arithmetic.
-            let prefetch = |line: usize| avx2::prefetch(&later[line / 8 % 2].0[line % 8]);
+            let prefetch = |line: usize| avx2::prefetch(&prefetched[line / 8 % 2].0[line % 8]);
             let sixes = [sixes(&signs[0]), sixes(&signs[1])];
             for (line, (&owner, tables)) in owners.iter().zip(tables).enumerate() {
                 prefetch(line);
@@ -135,17 +138,20 @@ fn sixes(signs: &Signs) -> Sixes {
     let [a, b, c, d, e, f, g, h] = unsafe { transmute::<Signs, [__m512i; 8]>(*signs) };
     let tops = |first, second, third| {
         let low = |bits, below, above| {
+            // 0xca is the truth table of "the first chooses between the second and the third".
             _mm512_ternarylogic_epi32::<0xca>(_mm512_set1_epi8(bits), below, above)
         };
         let four = low(3, _mm512_srli_epi16::<6>(first), _mm512_srli_epi16::<4>(second));
         low(15, four, _mm512_srli_epi16::<2>(third))
     };
+    // The 64 signs take 11 look-ups: the low six of each byte, then the top two of three bytes at a
+    // time. The last table has only four signs, and ignores the repeated pair.
     [a, b, c, d, e, f, g, h, tops(a, b, c), tops(d, e, f), tops(g, h, h)]
 }
 
 #[target_feature(enable = "avx512f,avx512bw")]
-fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
         let sums = look_up(&unpack(signs), tables);
         (bytes(sums), _mm512_cmpgt_epi8_mask(sums, _mm512_set1_epi8(ORDINARY_AGREEMENT)))
     });

@@ -14,7 +14,7 @@ mod portable;
 
 use ridgeline_fingerprint::signs::Tables;
 
-use crate::minutiae::{GateLanes, LANES, Pair, Stretch};
+use crate::minutiae::{GateLanes, LANES, Pair, Strips};
 use crate::patches::{BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
 
 type CastVotes = fn(&[Pair], &GateLanes, u8, &mut [[u16; LANES]], &mut [[u32; LANES]]);
@@ -25,7 +25,7 @@ pub struct Kernel {
     name: &'static str,
     dots: fn(&Tile, &[Vector], &mut [[i32; TILE_LANES]]),
     estimate: fn(&[SignBlock], &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>,
-    find_alike: fn(Stretch, &Tables, &mut Vec<Pair>),
+    find_similar: fn(Strips, &Tables, &mut Vec<Pair>),
     cast_votes: CastVotes,
 }
 
@@ -66,8 +66,8 @@ impl Kernel {
     }
 
     /// Adds the minutiae whose signs earn a vote by these tables.
-    pub(crate) fn find_alike(self, minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
-        (self.find_alike)(minutiae, tables, pairs);
+    pub(crate) fn find_similar(self, minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
+        (self.find_similar)(minutiae, tables, pairs);
     }
 
     /// For each print and gate, adds to `sums` the best vote among one voter's admitted pairs, times

@@ -6,11 +6,13 @@ use ridgeline_fingerprint::patches::DIMENSIONS;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Stretch};
-use crate::patches::{self, BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector, Visit};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Strips};
+use crate::patches::{
+    self, BLOCK_PRINTS, BlockPatch, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
+};
 use crate::signs::Signs;
 
-pub const KERNEL: Kernel = Kernel { name: "portable", dots, estimate, find_alike, cast_votes };
+pub const KERNEL: Kernel = Kernel { name: "portable", dots, estimate, find_similar, cast_votes };
 
 fn dots(tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
     if vectors.is_empty() {
@@ -43,20 +45,27 @@ fn dot(a: &[i16; DIMENSIONS], b: &[i16; DIMENSIONS]) -> i32 {
 }
 
 fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]> {
-    patches::estimate(blocks, query, 1, |Visit { signs, weights, owners, tables, .. }, totals| {
-        for (&owner, tables) in owners.iter().zip(tables) {
-            for (signs, tables) in signs.iter().zip(tables) {
-                let sums = look_up(signs, &tables.fours);
-                for ((total, sum), weight) in totals[owner].0.iter_mut().zip(sums).zip(weights.0) {
-                    *total += i16::from(sum) * weight;
+    patches::estimate(
+        blocks,
+        query,
+        1,
+        |BlockPatch { signs, weights, owners, tables, .. }, totals| {
+            for (&owner, tables) in owners.iter().zip(tables) {
+                for (signs, tables) in signs.iter().zip(tables) {
+                    let sums = look_up(signs, &tables.fours);
+                    for ((total, sum), weight) in
+                        totals[owner].0.iter_mut().zip(sums).zip(weights.0)
+                    {
+                        *total += i16::from(sum) * weight;
+                    }
                 }
             }
-        }
-    })
+        },
+    )
 }
 
-fn find_alike(minutiae: Stretch, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_alike(minutiae, tables, pairs, |signs, tables| {
+fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
+    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
         let sums = look_up(signs, tables);
         let earns = |mask, &sum: &i8| mask << 1 | u64::from(sum > ORDINARY_AGREEMENT);
         (sums, sums.iter().rev().fold(0, earns))
@@ -88,6 +97,7 @@ fn cast_votes(
             *best = vote.max(*best);
         }
     }
+    // Taking the best votes clears them, so a print with several pairs is counted once.
     for print in pairs.iter().map(|pair| usize::from(pair.site.print)) {
         for (sum, vote) in sums[print].iter_mut().zip(std::mem::take(&mut best[print])) {
             *sum += u32::from(weight) * u32::from(vote);

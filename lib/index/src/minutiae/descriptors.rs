@@ -12,7 +12,7 @@ const BLOCKS_A_STRIP: usize = STRIP / LANES;
 
 /// Some whole strips of a segment, and which of them to try.
 #[derive(Clone, Copy)]
-pub struct Stretch<'a> {
+pub struct Strips<'a> {
     pub signs: &'a [Signs],
     pub sites: &'a [Site],
     pub reached: &'a [u8],
@@ -21,8 +21,8 @@ pub struct Stretch<'a> {
 /// A kernel gives `agreeing`: the sum that each lane's signs look up, and a mask of the lanes whose
 /// sum earns a vote. The rest is compiled anew inside each kernel.
 #[inline(always)]
-pub fn find_alike(
-    Stretch { signs, sites, reached }: Stretch,
+pub fn find_similar(
+    Strips { signs, sites, reached }: Strips,
     tables: &Tables,
     pairs: &mut Vec<Pair>,
     agreeing: impl Fn(&Signs, &Tables) -> ([i8; LANES], u64),

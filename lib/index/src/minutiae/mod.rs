@@ -9,7 +9,7 @@ mod postings;
 mod sites;
 mod writer;
 
-pub use descriptors::{Stretch, find_alike};
+pub use descriptors::{Strips, find_similar};
 pub use gates::{GateLanes, LANES, PlacedGate};
 pub use postings::{LONGEST_RUN, PostingLists, Term};
 pub use sites::{Pair, Site, Sites};

@@ -16,7 +16,7 @@ use crate::signs::Signs;
 const WEIGHT_SUM: f32 = (128 - PATCHES) as f32;
 
 /// The hypotheses whose tables for one patch fit the fastest cache.
-const OWNERS_AT_ONCE: usize = 16;
+const HYPOTHESES_AT_ONCE: usize = 16;
 
 /// A number for each print of a block.
 #[derive(Clone, Copy)]
@@ -34,6 +34,7 @@ pub struct SignQuery {
 /// The hypotheses that have one patch.
 struct Column {
     weight: i16,
+    /// Their positions in [`SignQuery::hypotheses`].
     owners: Vec<usize>,
     /// For each owner.
     tables: Vec<[HalfTables; 2]>,
@@ -64,10 +65,10 @@ impl SignQuery {
 }
 
 /// One patch of one block, and some of the hypotheses that have it.
-pub struct Visit<'a> {
+pub struct BlockPatch<'a> {
     pub signs: &'a [Signs; 2],
-    /// Those to prefetch.
-    pub later: &'a [Signs; 2],
+    /// The same patch of a block that comes soon.
+    pub prefetched: &'a [Signs; 2],
     pub weights: &'a Lanes,
     pub owners: &'a [usize],
     pub tables: &'a [[HalfTables; 2]],
@@ -83,7 +84,7 @@ pub fn estimate(
     blocks: &[SignBlock],
     query: &SignQuery,
     max_blocks: usize,
-    add: impl Fn(Visit, &mut [Lanes]),
+    add: impl Fn(BlockPatch, &mut [Lanes]),
 ) -> Vec<[f32; BLOCK_PRINTS]> {
     // A lone hypothesis has room for all its tables, and memory is quickest when read in order.
     let at_once = query.hypotheses.len().clamp(1, max_blocks);
@@ -92,7 +93,7 @@ pub fn estimate(
     let mut weights = vec![[Lanes([0; _]); PATCHES]; at_once];
     let mut rounds = Vec::new();
     for (patch, Column { owners, tables, .. }) in query.columns.iter().enumerate() {
-        let chunks = owners.chunks(OWNERS_AT_ONCE).zip(tables.chunks(OWNERS_AT_ONCE));
+        let chunks = owners.chunks(HYPOTHESES_AT_ONCE).zip(tables.chunks(HYPOTHESES_AT_ONCE));
         rounds.extend(chunks.map(|(owners, tables)| (patch, owners, tables)));
     }
     for first in (0..blocks.len()).step_by(at_once) {
@@ -105,8 +106,8 @@ pub fn estimate(
         for &(patch, owners, tables) in &rounds {
             for (at, block) in group.iter().enumerate() {
                 let (signs, weights) = (&block.patches[patch], &weights[at][patch]);
-                let later = &blocks.get(first + at_once + at).unwrap_or(block).patches[patch];
-                add(Visit { signs, later, weights, owners, tables }, &mut totals[at]);
+                let prefetched = &blocks.get(first + at_once + at).unwrap_or(block).patches[patch];
+                add(BlockPatch { signs, prefetched, weights, owners, tables }, &mut totals[at]);
             }
         }
         for (totals, weights) in totals.iter_mut().zip(&weights).take(group.len()) {
@@ -135,6 +136,8 @@ fn best_scores(
     let (mut best, mut factors) = ([f32::NEG_INFINITY; BLOCK_PRINTS], [0.0; BLOCK_PRINTS]);
     let mut last_mask = None;
     for (total, &(mask, handicap)) in totals.iter().zip(&query.hypotheses) {
+        // The weight of the overlap depends only on the mask, and the hypotheses are sorted by it,
+        // so the roots are taken once for each different mask.
         if last_mask.replace(mask) != Some(mask) {
             let mut overlap = [0; BLOCK_PRINTS];
             for (_, weights) in weights.iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1) {

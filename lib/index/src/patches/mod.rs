@@ -6,7 +6,7 @@ mod tables;
 mod tile;
 mod vectors;
 
-pub use estimate::{Lanes, SignQuery, Visit, estimate};
+pub use estimate::{BlockPatch, Lanes, SignQuery, estimate};
 pub use signs::{BLOCK_PRINTS, SignBlock};
 pub use tables::{HalfTables, SIXES};
 pub use tile::{LANES as TILE_LANES, QUAD, Tile, Vector};

@@ -3,7 +3,7 @@
 use ridgeline_fingerprint::matcher::{DescriptorMatch, Screen};
 
 use crate::Kernel;
-use crate::minutiae::{MinutiaIndex, STRIP, Site, Stretch};
+use crate::minutiae::{MinutiaIndex, STRIP, Site, Strips};
 use crate::signs::{LANES, Signs};
 
 /// The minutiae that are sifted before any of their signs are read.
@@ -20,11 +20,11 @@ pub fn supports(
     let (mut pairs, mut matches) = (Vec::new(), Vec::new());
     let support = |(sites, signs): (Vec<Site>, Vec<u64>)| {
         let (signs, reached) = (Signs::pack(&signs), vec![1; sites.len().div_ceil(STRIP)]);
-        let print = Stretch { signs: &signs, sites: &sites, reached: &reached };
+        let print = Strips { signs: &signs, sites: &sites, reached: &reached };
         let under = |screen: &Screen| {
             matches.clear();
             for (minutia, tables) in screen.tables.iter().enumerate() {
-                kernel.find_alike(print, tables, &mut pairs);
+                kernel.find_similar(print, tables, &mut pairs);
                 matches.extend(
                     pairs
                         .drain(..)

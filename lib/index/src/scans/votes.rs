@@ -7,7 +7,7 @@ use ridgeline_fingerprint::{IndexChoice, Votes};
 
 use super::pairs::PairFinder;
 use super::voter::KeyedVoter;
-use crate::minutiae::{LANES, MinutiaIndex, PAGE, Pair, PlacedGate, STRIP, Stretch, Term};
+use crate::minutiae::{LANES, MinutiaIndex, PAGE, Pair, PlacedGate, STRIP, Strips, Term};
 use crate::{Kernel, signs};
 
 /// Bounds the memory for pairs.
@@ -112,7 +112,7 @@ fn descriptor_pairs(voters: &[KeyedVoter], index: &MinutiaIndex, kernel: Kernel)
         for ((voter, reached), pairs) in voters.iter().zip(&reached).zip(&mut pairs) {
             if let Some(tables) = &voter.tables {
                 let reached = &reached[page * PAGE / STRIP..];
-                kernel.find_alike(Stretch { signs, sites, reached }, tables, pairs);
+                kernel.find_similar(Strips { signs, sites, reached }, tables, pairs);
             }
         }
     }
