@@ -191,10 +191,12 @@ def check_chart(work: Path, cleanup: ExitStack) -> None:
     run(*upgrade, "--no-hooks", options)
     assert get("secret/ridgeline")["data"] == secret
     admit(get("deployment/ridgeline-gpu-worker")["spec"]["template"]["spec"])
-    refused("cannot be lowered", *upgrade, "--no-hooks", "--set=coordinator.replicas=1")
+    both = "--set=coordinator.replicas=1,image.tag=next"
+    refused("cannot be lowered", *upgrade, "--no-hooks", both)
     refused("at least", *upgrade, "--no-hooks", "--set=shardNode.replicas=2")
     refused("schema", *upgrade, "--no-hooks", "--set=shardNodes.replicas=5")
     hook = run("helm", "get", "hooks", "ridgeline")
+    hook = next(text for text in hook.split("---") if "name: ridgeline-drain" in text)
     job = json.loads(run("kubectl", "create", "--dry-run=server", "-o=json", "-f=-", text=hook))
     drain = job["spec"]["template"]["spec"]
     admit(drain)

@@ -118,8 +118,8 @@ async fn every_public_method_needs_a_valid_token_of_the_right_role() {
         .await;
     assert!(format!("{services:?}").contains("ridgeline.v1.Galleries"));
 
-    for entry in std::fs::read_dir(server.path("metadata.db/store")).unwrap() {
-        let stored = std::fs::read(entry.unwrap().path()).unwrap_or_default();
+    for file in crate::storage::files_under(&server.path("metadata.db")) {
+        let stored = std::fs::read(file).unwrap_or_default();
         assert!(
             !String::from_utf8_lossy(&stored).contains(&revoked),
             "a secret is stored as it is"

@@ -20,3 +20,4 @@ mod operations;
 mod screen;
 mod storage;
 mod synth;
+mod uploads;

@@ -20,8 +20,12 @@ pub async fn measure(node: Node, report: &mut Report) -> Result<()> {
     let folder = node.close().await;
     let (mut reads, mut restarts) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        let entries = fs::read_dir(folder.join("store"))?;
-        let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        let mut files = Vec::new();
+        for store in fs::read_dir(folder.join("stores"))? {
+            for file in fs::read_dir(store?.path())? {
+                files.push(file?.path());
+            }
+        }
         files.sort();
         forget(&files)?;
         let start = Instant::now();

@@ -111,8 +111,10 @@ fn plain(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join(" "),
         Value::Object(fields) => {
-            Vec::from_iter(fields.iter().map(|(key, value)| format!("{key} {}", plain(value))))
-                .join(", ")
+            // An empty list would leave its bare name, and "failed" would read as a failure.
+            let said =
+                fields.iter().filter(|(_, value)| !value.as_array().is_some_and(Vec::is_empty));
+            Vec::from_iter(said.map(|(key, value)| format!("{key} {}", plain(value)))).join(", ")
         }
         other => other.to_string(),
     }

@@ -10,11 +10,11 @@ use ridgeline_server::local_cluster;
 use serde_json::{Value, json};
 
 use crate::connection::{Need, Place};
-use crate::drain;
 use crate::output::{Outcome, Output, printable};
 use crate::servers;
 use crate::table::Column::{Left, Right};
 use crate::table::Table;
+use crate::{drain, recover};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,10 +26,12 @@ pub struct Args {
 enum Command {
     /// Run a replicated cluster of processes on loopback, until Ctrl-C
     Local(local_cluster::Args),
-    /// Show every node and every Raft group
+    /// Show every node and every Raft group, and exit with 1 unless all is well
     Status(Place),
-    /// Move every replica off some shard nodes, and wait until they can be stopped
+    /// Move every replica off some shard nodes or coordinators, and wait until they can be stopped
     Drain(drain::Args),
+    /// Bring back the groups of a stopped node whose majority is gone for good; writes may be lost
+    Recover(recover::Args),
     /// Make the certificates that a cluster's nodes and clients need
     Certs {
         /// The folder to write; an authority that is there already is kept
@@ -45,6 +47,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     match args.command {
         Command::Local(args) => servers::local_cluster(args, output).await?,
         Command::Drain(args) => return drain::run(args, output).await,
+        Command::Recover(args) => return recover::run(args, output),
         Command::Status(place) => {
             let connection = place.open(Need::Existing).await?;
             let status = connection.operations().cluster_status(ClusterStatusRequest {}).await;
@@ -54,6 +57,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
             } else {
                 output.text(status_tables(&status))?
             }
+            return Ok(Outcome::of_failures(usize::from(!status.healthy)));
         }
         Command::Certs { out, host } => {
             let (tls, ca, ca_key) =

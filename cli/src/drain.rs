@@ -1,4 +1,4 @@
-//! `ridgeline cluster drain`: empties shard nodes, and waits until they can be stopped.
+//! `ridgeline cluster drain`: empties nodes, and waits until they can be stopped.
 
 use std::time::Duration;
 
@@ -17,10 +17,10 @@ const MAX_DENIALS: u32 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Shard nodes, by id or address as `cluster status` shows them
+    /// Shard nodes or coordinators, by id or address as `cluster status` shows them
     #[arg(required = true, value_name = "NODE", value_delimiter = ',')]
     nodes: Vec<String>,
-    /// Keep these nodes, and drain all the others
+    /// Keep these nodes, and drain all the others of their roles
     #[arg(long)]
     all_but: bool,
     /// Let these nodes take replicas again

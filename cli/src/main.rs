@@ -17,6 +17,7 @@ mod list;
 mod output;
 mod progress;
 mod purge;
+mod recover;
 mod reenroll;
 #[cfg(test)]
 mod reference;

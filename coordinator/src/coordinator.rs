@@ -9,7 +9,7 @@ use futures::FutureExt;
 use ridgeline_consensus::Host;
 use ridgeline_node::{Directory, Metrics};
 use ridgeline_proto::Result;
-use ridgeline_proto::peer::Cluster;
+use ridgeline_proto::peer::{Cluster, Node};
 use ridgeline_proto::v1::Role;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
@@ -51,6 +51,7 @@ use crate::metastore::catalog::Catalog;
 use crate::metastore::nodes::Nodes;
 use crate::metastore::store::{KeyValues, Store};
 use crate::metastore::{AUDIT_GROUP, CASEWORK_GROUP, GROUPS, METADATA_GROUP};
+use crate::uploads::Uploads;
 
 const AUDIT_EXPIRY_EVERY: Duration = Duration::from_secs(60);
 const RETENTION_DATES_EVERY: Duration = Duration::from_secs(60);
@@ -64,6 +65,8 @@ pub struct Settings {
     pub audit_retention: Duration,
     /// The free space at which enrolments stop, so that searches and deletes can still be recorded.
     pub reserve_bytes: u64,
+    /// What the machine or container has. Uploads are admitted by shares of it.
+    pub memory_bytes: u64,
 }
 
 pub struct Coordinator {
@@ -95,6 +98,7 @@ pub struct Coordinator {
     audit_retention: Duration,
     directory: Arc<Directory>,
     host: Host<KeyValues>,
+    pub(crate) uploads: Arc<Uploads>,
     roster: Arc<Roster>,
     draining: CancellationToken,
 }
@@ -123,8 +127,10 @@ impl Coordinator {
         let (metadata, casework) = (store(METADATA_GROUP), store(CASEWORK_GROUP));
         let (shards, workers) =
             (Shards::new(directory.clone()), Workers::new(directory.clone(), metadata.clone()));
-        let (admission, draining) =
-            (Admission::new(settings.most_searches), CancellationToken::new());
+        let (admission, draining) = (
+            Admission::new(settings.most_searches, settings.memory_bytes),
+            CancellationToken::new(),
+        );
 
         let catalog = service!(Catalog { metadata });
         let nodes = service!(Nodes { metadata, directory });
@@ -208,6 +214,7 @@ impl Coordinator {
         });
         Ok(Arc::new(Self {
             roster: Arc::new(Roster::new(directory.clone())),
+            uploads: Uploads::new(settings.memory_bytes),
             audit_retention: settings.audit_retention,
             audit,
             tokens,
@@ -271,6 +278,13 @@ impl Coordinator {
     pub fn is_ready(&self) -> bool {
         self.host.is_ready()
             && self.host.status().replicas.iter().all(|replica| replica.leader != 0)
+    }
+
+    /// The nodes that the cluster has and does not hear from.
+    pub fn nodes_down(&self) -> Result<Vec<Node>> {
+        let mut nodes = self.overview.nodes.all_nodes(&mut self.overview.metadata.read_stale()?)?;
+        nodes.retain(|node| !self.directory.is_up(node.id));
+        Ok(nodes)
     }
 
     /// Has enrolment streams finish the files that they have begun, and end.

@@ -20,8 +20,10 @@ mod coordinator;
 mod gallery;
 mod jobs;
 mod metastore;
+mod uploads;
 
 pub use access::tokens::new_secret;
 pub use api::{grpc, http};
 pub use coordinator::{Coordinator, Settings};
 pub use gallery::calibrate::MIN_PRINTS as MIN_CALIBRATION_PRINTS;
+pub use metastore::store::KeyValues;

@@ -45,17 +45,17 @@ groups:
         annotations:
           summary: "The indexes of {{ $labels.instance }} take 80% of its memory limit. Enrolments stop at 90%."
       - alert: RidgelineNodeLost
-        expr: max by (role) (ridgeline_nodes_up{role!="gpu-worker"}) < max by (role) (max_over_time(ridgeline_nodes_up[1h]))
+        expr: max by (role) (ridgeline_nodes_down) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "Fewer nodes of the role {{ $labels.role }} are up than within the last hour."
+          summary: "A {{ $labels.role }} is down. This lasts until it is back, replaced, or its replicas are rebuilt elsewhere."
       - alert: RidgelineNodeNotReady
         expr: ridgeline_ready == 0
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} has not caught up for an hour."
+          summary: "{{ $labels.instance }} has not been ready for an hour. It has not caught up, or a shard does not fit in its memory."
       - alert: RidgelineReplicaDamaged
         expr: ridgeline_replicas{state="damaged"} > 0
         for: 1m

@@ -1,5 +1,6 @@
 //! Turns an image into a template and its information quantity.
 
+mod cancellation;
 mod extract;
 mod inference;
 mod input;

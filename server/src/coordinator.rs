@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ridgeline_coordinator::{Coordinator, Settings, http};
-use ridgeline_node::{DataFolder, Listener, Owner, describe, probes};
+use ridgeline_node::{DataFolder, Listener, Owner, describe, machine_memory, probes};
 use ridgeline_proto::peer::Role;
 use serde_json::{Value, json};
 use tokio::time::Duration;
@@ -55,12 +55,13 @@ pub async fn run(args: Args, on_ready: OnReady<'_, Value>) -> Result<()> {
         most_searches: args.api.most_searches.into(),
         audit_retention: args.api.audit_retention,
         reserve_bytes: args.storage.reserve_bytes(),
+        memory_bytes: machine_memory(),
     };
     let store = folder.path().join(DataFolder::METADATA);
     let coordinator = Coordinator::open(&store, directory.clone(), metrics.clone(), settings)?;
     let host = coordinator.host();
     gauges::of_host(&metrics, "metadata", host.clone(), folder.node());
-    gauges::of_nodes(&metrics, directory.clone());
+    gauges::of_nodes(&metrics, directory.clone(), &coordinator);
     directory.attach(directory.own(), coordinator.peer_routes());
     let listener = peer.listen(socket, coordinator.peer_routes())?;
     web.serve(&coordinator);

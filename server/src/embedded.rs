@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ridgeline_coordinator::{Coordinator, Settings, grpc};
-use ridgeline_node::{DataFolder, Directory, Metrics, Owner, describe, new_id, observed};
+use ridgeline_node::{
+    DataFolder, Directory, Metrics, Owner, describe, machine_memory, new_id, observed,
+};
 use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::{Cluster, Node, Role};
 use ridgeline_shard_node::ShardNode;
@@ -30,6 +32,7 @@ impl Default for EmbeddedSettings {
             most_searches: DEFAULT_MAX_SEARCHES,
             audit_retention: Duration::MAX,
             reserve_bytes: 256 << 20,
+            memory_bytes: machine_memory(),
         };
         Self { coordinator, inference: InferenceSettings::default(), memory_bytes: None }
     }

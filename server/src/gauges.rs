@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ridgeline_consensus::{Host, Memory, StateMachine};
+use ridgeline_coordinator::Coordinator;
 use ridgeline_node::{Directory, Metric, Metrics, role_name};
 use ridgeline_proto::peer::{ReplicaState, Role};
 use ridgeline_worker::service::{Lane, WorkerService};
@@ -21,6 +22,8 @@ const INDEX_BYTES: Metric = Metric("ridgeline_index_bytes", "The memory that the
 const INDEX_LIMIT: Metric = Metric("ridgeline_index_limit_bytes", "The memory that they may take.");
 const NODES_UP: Metric =
     Metric("ridgeline_nodes_up", "Nodes that this coordinator hears from, by role.");
+const NODES_DOWN: Metric =
+    Metric("ridgeline_nodes_down", "Nodes of the cluster that it does not hear from, by role.");
 const WAITING: Metric =
     Metric("ridgeline_extractions_waiting", "Prints in the worker's queue, by lane.");
 
@@ -61,8 +64,14 @@ pub fn of_indexes(metrics: &Metrics, memory: Memory) {
     });
 }
 
-pub fn of_nodes(metrics: &Metrics, directory: Arc<Directory>) {
+pub fn of_nodes(metrics: &Metrics, directory: Arc<Directory>, coordinator: &Arc<Coordinator>) {
+    let coordinator = Arc::downgrade(coordinator);
     metrics.on_scrape(move |metrics| {
+        let down = coordinator.upgrade().and_then(|it| it.nodes_down().ok()).unwrap_or_default();
+        for role in [Role::Coordinator, Role::ShardNode] {
+            let count = down.iter().filter(|node| node.role() == role).count();
+            metrics.set(NODES_DOWN, &[("role", role_name(role))], count as u64);
+        }
         for role in [Role::Coordinator, Role::ShardNode, Role::Worker] {
             let count = directory.up().iter().filter(|node| node.role() == role).count();
             metrics.set(NODES_UP, &[("role", role_name(role))], count as u64);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ridgeline_node::{Listener, describe, new_id, probes};
+use ridgeline_node::{Listener, describe, machine_memory, new_id, probes};
 use ridgeline_proto::MAX_MESSAGE_BYTES;
 use ridgeline_proto::peer::worker_server::WorkerServer;
 use ridgeline_proto::peer::{Node, Role};
@@ -60,7 +60,7 @@ pub fn start(id: u64, settings: &InferenceSettings) -> Result<(Node, Arc<WorkerS
         threads: threads as u32,
         ..describe(id, Role::Worker)
     };
-    Ok((node, Arc::new(WorkerService::new(runtime, threads))))
+    Ok((node, Arc::new(WorkerService::new(runtime, threads, machine_memory()))))
 }
 
 pub fn routes(worker: Arc<WorkerService>) -> Routes {

@@ -12,6 +12,7 @@ pub mod local_cluster;
 mod peer;
 mod process;
 mod ready;
+pub mod recover;
 pub mod serve;
 mod settings;
 pub mod shard_node;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use ridgeline_coordinator::{Settings, http};
-use ridgeline_node::{ANNOUNCE_EVERY, Listener, probes, read_token};
+use ridgeline_node::{ANNOUNCE_EVERY, Listener, machine_memory, probes, read_token};
 use tokio::net::TcpListener;
 
 use crate::api::{self, Api, ApiSocket};
@@ -50,6 +50,7 @@ pub async fn run(args: Args, on_ready: OnReady<'_, Ready>) -> Result<()> {
         most_searches: args.api.most_searches.into(),
         audit_retention: args.api.audit_retention,
         reserve_bytes: args.storage.reserve_bytes(),
+        memory_bytes: machine_memory(),
     };
     let (inference, memory_bytes) = (args.inference, args.storage.memory_bytes());
     let embedded =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ridgeline_node::{DataFolder, Directory, Listener, Owner, describe, probes};
+use ridgeline_node::{DataFolder, Directory, Listener, Owner, describe, machine_memory, probes};
 use ridgeline_proto::peer::Role;
 use ridgeline_shard_node::{Settings, ShardNode};
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ pub async fn run(args: Args, on_ready: OnReady<'_, Value>) -> Result<()> {
 
     let serve = async {
         peer.join(Some(&mut folder)).await?;
-        peer.stay_ready(on_ready, line, async || host.is_ready()).await
+        peer.stay_ready(on_ready, line, async || node.is_ready()).await
     };
     tokio::select! {
         () = stop.cancelled() => {}
@@ -67,9 +67,10 @@ pub fn open(
     reserve_bytes: u64,
     memory_bytes: Option<u64>,
 ) -> Result<ShardNode> {
-    let default = Settings::default();
-    let memory_bytes = memory_bytes.unwrap_or(default.memory_bytes);
-    let settings = Settings { reserve_bytes, memory_bytes, ..default };
+    // The last fifth is for RocksDB, merges, messages and the page cache.
+    let tenth = machine_memory() / 10;
+    let (memory_bytes, search_bytes) = (memory_bytes.unwrap_or(7 * tenth), tenth);
+    let settings = Settings { reserve_bytes, memory_bytes, search_bytes, ..Settings::default() };
     Ok(ShardNode::open(&folder.path().join(DataFolder::SHARDS), id, directory, settings)?)
 }
 

@@ -1,23 +1,12 @@
 //! Whether this node has the memory and the disk for more prints.
 
-use std::fs::read_to_string;
-
 use ridgeline_consensus::{GroupId, Host, StateMachine};
 use ridgeline_proto::{Code, Result};
 
 use crate::Shard;
 
-/// The rest of the machine is for searches, merges, RocksDB and the page cache.
-const INDEX_SHARE: f64 = 0.7;
 /// Enrolments stop before the limit, so that the other replicas and the tails still fit.
 const ENROLLING_SHARE: f64 = 0.9;
-
-/// A share of what the machine or the container has. Only Linux tells.
-pub fn default_memory_limit() -> u64 {
-    let of_machine = number("/proc/meminfo", "MemTotal:").map(|kib| kib << 10);
-    let total = of_machine.into_iter().chain(number("/sys/fs/cgroup/memory.max", "")).min();
-    total.map_or(u64::MAX, |total| (total as f64 * INDEX_SHARE) as u64)
-}
 
 pub fn check_enrolment(host: &Host<Shard>, shard: GroupId) -> Result<()> {
     if let Ok(view) = host.read_stale(shard) {
@@ -69,10 +58,4 @@ pub async fn check(host: &Host<Shard>, gallery: u32) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The first word after the label that starts a line.
-fn number(file: &str, label: &str) -> Option<u64> {
-    let text = read_to_string(file).ok()?;
-    text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }

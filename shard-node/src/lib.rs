@@ -8,14 +8,18 @@ mod capacity;
 mod catalogue;
 mod index;
 mod node;
+mod propose;
 mod purge;
 mod search;
 mod service;
+mod settings;
 mod shard;
 mod stored;
+mod upkeep;
 mod write;
 
-pub use node::{Settings, ShardNode};
+pub use node::ShardNode;
+pub use settings::Settings;
 pub use shard::Shard;
 
 /// Stands for the models that made a template.

@@ -4,54 +4,26 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use ridgeline_consensus::{Host, Memory, NodeId, Result};
+use ridgeline_consensus::{Host, Memory, NodeId, Result, StateMachine};
 use ridgeline_proto::MAX_MESSAGE_BYTES;
 use ridgeline_proto::link::Dial;
 use ridgeline_proto::peer::shards_server::ShardsServer;
 
-use crate::index::upkeep;
 use crate::purge::{self, Purges};
 use crate::search::Searches;
-use crate::{Shard, capacity};
+use crate::upkeep;
+use crate::{Settings, Shard};
 
 const UPKEEP_PAUSE: Duration = Duration::from_millis(250);
+/// Also keeps a purge out of a short run of the command line.
+const PURGE_CHECK_INTERVAL: Duration = Duration::from_secs(600);
 /// The share of a segment that may be deleted prints before it is rewritten to save scan time.
 const TOLERATED_DELETES: f32 = 0.25;
 
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// With less free disk than this, enrolments are refused.
-    pub reserve_bytes: u64,
-    /// What the indexes of all its shards may take.
-    pub memory_bytes: u64,
-    /// 0 gives one for each core.
-    pub scan_threads: usize,
-    /// How many searches may run or wait. One more is refused as overload.
-    pub most_searches: usize,
-    /// The time from one purge to the next.
-    pub purge_interval: Duration,
-    /// Its `reserve_bytes` and `memory` give way to the above.
-    pub consensus: ridgeline_consensus::Settings,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let consensus = ridgeline_consensus::Settings::default();
-        Self {
-            reserve_bytes: consensus.reserve_bytes,
-            memory_bytes: capacity::default_memory_limit(),
-            scan_threads: 0,
-            most_searches: 64,
-            purge_interval: Duration::from_secs(7 * 24 * 3600),
-            consensus,
-        }
-    }
-}
-
 #[derive(Clone)]
-pub struct ShardNode(pub(crate) Arc<Parts>);
+pub struct ShardNode(pub(crate) Arc<NodeState>);
 
-pub(crate) struct Parts {
+pub(crate) struct NodeState {
     pub host: Host<Shard>,
     pub searches: Searches,
     pub purges: tokio::sync::Mutex<Purges>,
@@ -73,12 +45,13 @@ impl ShardNode {
             ..settings.consensus
         };
         let host = Host::open(path, node, dial, consensus)?;
-        let parts = Arc::new(Parts { host, searches, purges: Purges::open(path)?.into() });
-        tokio::spawn(purge::keep_schedule(Arc::downgrade(&parts), settings.purge_interval));
-        let weak = Arc::downgrade(&parts);
+        let state =
+            Arc::new(NodeState { host, searches, purges: Purges::open(path, node)?.into() });
+        tokio::spawn(purge_on_schedule(Arc::downgrade(&state), settings.purge_interval));
+        let weak = Arc::downgrade(&state);
         let thread = std::thread::Builder::new().name("upkeep".into());
-        thread.spawn(move || keep_up(&weak)).expect("a thread can be started");
-        Ok(Self(parts))
+        thread.spawn(move || run_upkeep(&weak)).expect("a thread can be started");
+        Ok(Self(state))
     }
 
     /// To be served to peers only, beside the host's own service: it checks no credential.
@@ -90,15 +63,21 @@ impl ShardNode {
         &self.0.host
     }
 
+    /// Whether every replica has caught up, and has its index in memory.
+    pub fn is_ready(&self) -> bool {
+        let fits = |shard| self.host().read_stale(shard).is_ok_and(|it| it.machine.fits().is_ok());
+        self.host().is_ready() && self.host().status().replicas.iter().all(|it| fits(it.group))
+    }
+
     /// Blocks until no segment is due to be sealed or merged.
     pub fn finish_upkeep(&self) {
-        while self.0.keep_up_once() {}
+        while self.0.upkeep_step() {}
     }
 }
 
-impl Parts {
+impl NodeState {
     /// Says whether there was anything to do.
-    fn keep_up_once(&self) -> bool {
+    fn upkeep_step(&self) -> bool {
         let mut busy = false;
         for shard in self.host.status().replicas.iter().map(|replica| replica.group) {
             let Ok(view) = self.host.read_stale(shard) else { continue };
@@ -111,13 +90,26 @@ impl Parts {
     }
 }
 
-fn keep_up(node: &Weak<Parts>) {
+fn run_upkeep(node: &Weak<NodeState>) {
     while let Some(node) = node.upgrade() {
         node.searches.handles.drop_expired();
-        let busy = node.keep_up_once();
+        let busy = node.upkeep_step();
         drop(node);
         if !busy {
             std::thread::sleep(UPKEEP_PAUSE);
+        }
+    }
+}
+
+async fn purge_on_schedule(node: Weak<NodeState>, interval: Duration) {
+    loop {
+        tokio::time::sleep(interval.min(PURGE_CHECK_INTERVAL)).await;
+        let Some(node) = node.upgrade() else { return };
+        let purges = node.purges.lock().await;
+        if purges.is_due(interval)
+            && let Err(error) = purge::purge(&node.host, &purges).await
+        {
+            tracing::warn!(%error, "the scheduled purge failed, and will be tried again");
         }
     }
 }

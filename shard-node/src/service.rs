@@ -7,7 +7,7 @@ use ridgeline_proto::peer::*;
 use ridgeline_proto::{Code, Result};
 use tonic::{Request, Response, Status};
 
-use crate::{ShardNode, capacity, catalogue, purge, write};
+use crate::{ShardNode, capacity, catalogue, propose, purge};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -52,12 +52,13 @@ impl Shards for ShardNode {
     }
 
     async fn put(&self, request: Request<PutPrintRequest>) -> Answer<PutPrintResponse> {
-        let outcome = write::put(self.host(), request.into_inner()).await?;
+        capacity::check_enrolment(self.host(), request.get_ref().shard)?;
+        let outcome = propose::put(self.host(), request.into_inner()).await?;
         Ok(Response::new(PutPrintResponse { outcome: outcome.into() }))
     }
 
     async fn delete(&self, request: Request<DeletePrintsRequest>) -> Answer<DeletePrintsResponse> {
-        let prints = write::delete(self.host(), request.into_inner()).await?;
+        let prints = propose::delete(self.host(), request.into_inner()).await?;
         Ok(Response::new(DeletePrintsResponse { prints }))
     }
 
@@ -126,7 +127,9 @@ impl Shards for ShardNode {
     }
 
     async fn purge(&self, _: Request<PurgeNodeRequest>) -> Answer<PurgeNodeResponse> {
-        let purging = tokio::spawn(purge::purge(self.clone()));
+        let node = self.0.clone();
+        let purging =
+            tokio::spawn(async move { purge::purge(&node.host, &*node.purges.lock().await).await });
         purging.await.map_err(|error| Code::Internal.because(error))??;
         Ok(Response::new(PurgeNodeResponse {}))
     }

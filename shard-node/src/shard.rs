@@ -5,12 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use prost::Message;
 use ridgeline_consensus::{Changes, Claim, Data, Error, GroupId, Memory, Result, StateMachine};
-use ridgeline_fingerprint::IndexEntry;
 
 use crate::Generation;
 use crate::index::{self, BYTES_A_PRINT, Index};
-use crate::stored::{self, Row, Totals};
-use crate::write::{Command, Transaction};
+use crate::stored::{self, Totals};
+use crate::write::{Command, Effects, Transaction};
 
 /// The part of a replica that is in memory.
 pub struct Shard {
@@ -29,12 +28,6 @@ pub struct Shard {
 pub(crate) struct Contents {
     pub totals: Totals,
     pub indexes: BTreeMap<Generation, Arc<Index>>,
-}
-
-pub(crate) struct Effects {
-    pub totals: Totals,
-    pub added: Vec<(Generation, Row, IndexEntry)>,
-    pub removed: Vec<(Generation, u64)>,
 }
 
 impl Contents {
@@ -80,6 +73,8 @@ fn too_large(Totals { prints, .. }: Totals, bytes: u64, claim: &Claim) -> Error 
 }
 
 impl StateMachine for Shard {
+    const DERIVED_KEYS: Option<u8> = Some(stored::SEGMENTS[0]);
+
     fn load(_: GroupId, data: &Data, memory: &Memory) -> Result<Self> {
         let totals: Totals = stored::decode(data.get(stored::TOTALS)?)?.unwrap_or_default();
         let mut claim = memory.claim();

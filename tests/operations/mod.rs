@@ -4,6 +4,7 @@ mod backup;
 pub mod gallery;
 mod processes;
 mod reenrolment;
+mod repair;
 mod scaling;
 
 pub use gallery::other_models;

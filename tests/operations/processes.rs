@@ -37,11 +37,15 @@ pub fn add_shard_node(cluster: &Server, name: &str) -> (Running, String) {
     (running, line["node"].as_str().unwrap().into())
 }
 
+/// Whether or not the cluster is healthy.
+pub fn status(cluster: &Server) -> Option<Value> {
+    serde_json::from_slice(&cluster.call(&["cluster", "status"]).output().unwrap().stdout).ok()
+}
+
 /// The status of a cluster that is healthy and has the `expected` replicas on its shard nodes.
 pub fn settled(cluster: &Server, expected: &[u64]) -> Value {
     wait_for(&format!("shard nodes with {expected:?} replicas"), || {
-        let status = cluster.call(&["cluster", "status"]).output().unwrap().stdout;
-        let status: Value = serde_json::from_slice(&status).ok()?;
+        let status = status(cluster)?;
         let nodes = status["nodes"].as_array()?.iter().filter(|node| node["role"] == "shard-node");
         let mut counts = Vec::from_iter(nodes.filter_map(|node| node["replicas"].as_u64()));
         counts.sort();
@@ -52,7 +56,7 @@ pub fn settled(cluster: &Server, expected: &[u64]) -> Value {
 /// The process that leads the last group whose name begins so.
 pub fn leader<'a>(cluster: &'a Server, group: &str) -> &'a Value {
     wait_for("a leader", || {
-        let status = cluster.ask(&["cluster", "status"]);
+        let status = status(cluster)?;
         let is_named = |it: &&Value| it["name"].as_str().unwrap().starts_with(group);
         let leader = &status["groups"].as_array()?.iter().rfind(is_named)?["leader"];
         let node = status["nodes"].as_array()?.iter().find(|node| node["id"] == *leader)?;

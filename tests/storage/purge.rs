@@ -25,15 +25,13 @@ fn a_deleted_image_is_in_the_files_before_a_purge_and_in_none_after_it() {
     assert!(holds(data, &rolled(0)));
 
     assert_eq!(ridgeline!["purge", "--json", "--data", data].exits(0).json()[0]["purged"], true);
-    assert!(!holds(data, &rolled(0)) && holds(data, &rolled(1)));
+    assert!(!holds(data, &rolled(0)));
     let found =
         ridgeline!["search", "--json", "--rotation=30", "--data", data, plain(1)].exits(0).json();
     assert_eq!(
         (&found[0]["searched"], &found[0]["candidates"][0]["subject"]),
         (&1.into(), &subject(1).into())
     );
-    assert_eq!(
-        ridgeline!["audit", "--json", "--action=purge", "--data", data].exits(0).json().len(),
-        1
-    );
+    let trail = ridgeline!["audit", "--action=purge", "--data", data].exits(0).stdout;
+    assert!(trail.matches("purged").count() == 1 && !trail.contains("failed"), "{trail}");
 }

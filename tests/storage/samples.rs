@@ -3,6 +3,7 @@
 //! To keep a sample small its copy of the networks is taken out. So its shard is searched directly,
 //! with a probe that was extracted when the sample was made.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ use crate::fixtures::program::{Run, ridgeline};
 const SHARD: u64 = 1 << 32;
 
 /// Oldest first. A release that stores anything new adds one.
-const SAMPLES: [&str; 2] = ["format-1", "format-1-descriptors"];
+const SAMPLES: [&str; 3] = ["format-1", "format-1-descriptors", "format-2"];
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples").join(name)
@@ -106,6 +107,31 @@ async fn the_gallery_of_every_format_version_opens_and_gives_its_old_answers() {
     }
 }
 
+#[test]
+fn a_conversion_that_fails_changes_nothing_and_one_that_was_interrupted_starts_again() {
+    let data = TempDir::new().unwrap();
+    copy(&sample("format-1").join("data"), data.path());
+    let shards = data.path().join(DataFolder::SHARDS);
+    let images = shards.join("store/000074.blob");
+    let sound = fs::read(&images).unwrap();
+    fs::write(&images, Vec::from_iter(sound.iter().map(|byte| byte ^ 1))).unwrap();
+    let contents = || {
+        BTreeSet::from_iter(files_under(&shards).into_iter().map(|it| (fs::read(&it).unwrap(), it)))
+    };
+    let before = contents();
+    assert!(
+        ridgeline!["list", "--json", "--data", data.path()].exits(1).stderr.contains("damaged")
+    );
+    assert!(contents() == before);
+
+    fs::write(&images, sound).unwrap();
+    let unfinished = shards.join(format!("stores/{SHARD:016x}"));
+    fs::create_dir_all(&unfinished).unwrap();
+    fs::write(unfinished.join("CURRENT"), "MANIF").unwrap();
+    assert_eq!(ridgeline!["list", "--json", "--data", data.path()].exits(0).json().len(), 4);
+    assert!(!shards.join("store").exists());
+}
+
 /// `cargo test --release --workspace --test program write_the_sample -- --ignored`
 #[tokio::test]
 #[ignore = "writes into the repository"]
@@ -129,11 +155,12 @@ async fn write_the_sample() {
         ..ScoreRequest::default()
     };
 
-    for diary in files_under(&data)
-        .iter()
-        .filter(|path| path.file_name().unwrap().to_string_lossy().starts_with("LOG"))
-    {
-        fs::remove_file(diary).unwrap();
+    // RocksDB reads neither its diary nor the record of its options.
+    for path in files_under(&data) {
+        let name = path.file_name().unwrap().to_string_lossy();
+        if name.starts_with("LOG") || name.starts_with("OPTIONS") {
+            fs::remove_file(&path).unwrap();
+        }
     }
     copy(&data, &sample.join("data"));
     fs::write(sample.join("search.bin"), search.encode_to_vec()).unwrap();

@@ -21,6 +21,7 @@ use tonic_health::server::{HealthReporter, health_reporter};
 use super::methods::Methods;
 use crate::access::caller::Caller;
 use crate::coordinator::Coordinator;
+use crate::uploads::Uploads;
 
 /// What the standard health service says, for the server as a whole and for each service.
 #[derive(Clone)]
@@ -51,8 +52,9 @@ pub async fn public_routes(coordinator: &Arc<Coordinator>) -> (Routes, Health) {
             .register_encoded_file_descriptor_set(v1::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let guarded =
-        services(coordinator).route_layer(from_fn_with_state(coordinator.clone(), authenticate));
+    let guarded = services(coordinator)
+        .route_layer(from_fn_with_state(coordinator.uploads.clone(), admit))
+        .route_layer(from_fn_with_state(coordinator.clone(), authenticate));
     let routes = Routes::from(guarded)
         .add_service(health_service)
         .add_service(reflection().build_v1().expect("the descriptors were built with the program"))
@@ -78,6 +80,15 @@ fn services(coordinator: &Arc<Coordinator>) -> axum::Router {
         .add_service(CaseworkServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(OperationsServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .into_axum_router()
+}
+
+async fn admit(State(uploads): State<Arc<Uploads>>, request: Request, next: Next) -> Response {
+    // No other method takes a stream.
+    if request.uri().path() == "/ridgeline.v1.Galleries/Enroll" {
+        return next.run(request.map(|body| uploads.throttle(body))).await;
+    }
+    let upload = uploads.begin();
+    next.run(request.map(|body| upload.meter_grpc(body))).await
 }
 
 async fn authenticate(

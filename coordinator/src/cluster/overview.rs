@@ -66,13 +66,16 @@ impl Overview {
         let with_load = |node: Node| {
             let placed = layouts.iter().flat_map(Gallery::holders).filter(|it| *it == node.id);
             let (placed, draining) = (placed.count(), draining.contains(&node.id));
-            let held = reports.get(&node.id).map_or(0, |report| report.replicas.len());
+            // A drained coordinator keeps its replicas, which no longer count for anything.
+            let report = reports.get(&node.id).filter(|_| node.role() == peer::Role::ShardNode);
+            let held = report.map_or(0, |report| report.replicas.len());
             let status = node_status(node, &reports);
             let members = groups.iter().flat_map(|group| &group.replicas);
             let member_of = members.filter(|replica| replica.node == status.id).count();
             NodeStatus { draining, replicas: placed.max(held).max(member_of) as u32, ..status }
         };
         let nodes: Vec<_> = nodes.into_iter().map(with_load).collect();
+        let is_drained = |node: &NodeStatus| node.draining && node.replicas == 0;
         let whole = |group: &GroupStatus| {
             group.available && group.replicas.iter().all(|replica| replica.state == SERVING)
         };
@@ -83,7 +86,9 @@ impl Overview {
                 .map(|cluster| id_text(cluster.id))
                 .unwrap_or_default(),
             healthy: staffed
-                && nodes.iter().all(|node| node.state == READY && !node.disk_full)
+                && nodes
+                    .iter()
+                    .all(|node| is_drained(node) || node.state == READY && !node.disk_full)
                 && groups.iter().all(whole),
             nodes,
             groups,

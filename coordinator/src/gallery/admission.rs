@@ -6,20 +6,24 @@ use std::sync::Arc;
 use ridgeline_proto::{Code, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-/// The mebibytes of files being enrolled at once. A smaller file counts as one.
-const ENROLMENT_MEBIBYTES: usize = 1024;
+/// The most mebibytes of files being enrolled at once. A smaller file counts as one.
+const MAX_ENROLMENT_MEBIBYTES: u64 = 1024;
 
 #[derive(Clone)]
 pub struct Admission {
     searches: Arc<Semaphore>,
     enrolments: Arc<Semaphore>,
+    enrolment_mebibytes: usize,
 }
 
 impl Admission {
-    pub fn new(most_searches: usize) -> Self {
+    pub fn new(most_searches: usize, memory_bytes: u64) -> Self {
+        let enrolment_mebibytes =
+            ((memory_bytes >> 20) / 16).clamp(1, MAX_ENROLMENT_MEBIBYTES) as usize;
         Self {
             searches: Arc::new(Semaphore::new(most_searches)),
-            enrolments: Arc::new(Semaphore::new(ENROLMENT_MEBIBYTES)),
+            enrolments: Arc::new(Semaphore::new(enrolment_mebibytes)),
+            enrolment_mebibytes,
         }
     }
 
@@ -32,7 +36,7 @@ impl Admission {
 
     /// Waits when full, which holds back the sender's stream.
     pub async fn enrolment(&self, file_bytes: usize) -> OwnedSemaphorePermit {
-        let weight = ((file_bytes >> 20) + 1).min(ENROLMENT_MEBIBYTES) as u32;
+        let weight = ((file_bytes >> 20) + 1).min(self.enrolment_mebibytes) as u32;
         self.enrolments.clone().acquire_many_owned(weight).await.expect("it is never closed")
     }
 }
@@ -45,7 +49,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_import_holds_back_imports_and_only_searches_refuse_searches() {
-        let admission = Admission::new(1);
+        let admission = Admission::new(1, u64::MAX);
         let _import = admission.enrolment(usize::MAX).await;
         assert!(admission.enrolment(1).now_or_never().is_none());
         let search = admission.search().unwrap();

@@ -11,7 +11,7 @@ use ridgeline_proto::{Context, Result, id_text};
 use super::runner::repeat;
 use crate::cluster::allocator::Allocator;
 use crate::metastore::GROUPS;
-use crate::metastore::nodes::Nodes;
+use crate::metastore::nodes::{Nodes, draining};
 use crate::metastore::store::{KeyValues, Store};
 
 const EVERY: Duration = Duration::from_millis(500);
@@ -40,46 +40,50 @@ impl Membership {
         }
         for group in GROUPS {
             if self.host.leader(group) == Some(self.directory.own_id()) {
-                self.admit_coordinators(group).await?;
+                self.update_members(group).await?;
             }
         }
         Ok(())
     }
 
-    /// Adds a new coordinator to the group. Once it votes, removes a coordinator that is down and
-    /// whose address it has taken: that one's disk was replaced.
-    async fn admit_coordinators(&self, group: u64) -> Result<()> {
-        let status = self.host.status().replicas.into_iter().find(|replica| replica.group == group);
-        let members = status.map(|replica| replica.members).unwrap_or_default();
+    /// Adds a new coordinator to the group, or removes one that is being drained. One that is down
+    /// is removed too once another at its address votes, since its disk was replaced.
+    async fn update_members(&self, group: u64) -> Result<()> {
+        let replicas = self.host.status().replicas;
+        let own = replicas.iter().filter(|replica| replica.group == group);
+        let members = Vec::from_iter(own.flat_map(|replica| &replica.members));
         let member = |node: &Node| members.iter().find(|member| member.node == node.id);
-        let nodes = self.nodes.all_nodes(&mut self.metadata.read_stale()?)?.into_iter();
-        let (up, down): (Vec<_>, Vec<_>) = nodes
-            .filter(|node| node.role() == Role::Coordinator)
-            .partition(|node| self.directory.is_up(node.id));
+        let mut records = self.metadata.read_stale()?;
+        let (mut nodes, draining) = (self.nodes.all_nodes(&mut records)?, draining(&mut records)?);
+        nodes.retain(|node| node.role() == Role::Coordinator);
+        let is_up = |node: &Node| self.directory.is_up(node.id);
+        let staying = || nodes.iter().filter(|node| is_up(node) && !draining.contains(&node.id));
 
-        if let Some(new) = up.iter().find(|node| member(node).is_none()) {
+        if let Some(new) = staying().find(|node| member(node).is_none()) {
             tracing::info!(node = id_text(new.id), group, "adding a coordinator");
             return Ok(self.host.reconfigure(group, Change::AddVoter(new.id)).await?);
         }
         let votes =
-            |node: &Node| member(node).is_some_and(|member| member.role() == MemberRole::Voter);
-        for old in
-            down.iter().filter(|old| up.iter().any(|new| new.address == old.address && votes(new)))
-        {
+            |node: &&Node| member(node).is_some_and(|member| member.role() == MemberRole::Voter);
+        let is_replaced = |old: &Node| {
+            !is_up(old) && staying().filter(votes).any(|new| new.address == old.address)
+        };
+        // No vote is given up before every coordinator that stays has one.
+        let may_drain = staying().all(|node| votes(&node));
+        let is_leaving = |old: &&Node| is_replaced(old) || may_drain && draining.contains(&old.id);
+        for old in nodes.iter().filter(is_leaving) {
             if member(old).is_some() {
-                tracing::info!(
-                    node = id_text(old.id),
-                    group,
-                    "removing a coordinator that was replaced"
-                );
-                return Ok(self.host.reconfigure(group, Change::Remove(old.id)).await?);
+                let change = match staying().next() {
+                    Some(next) if old.id == self.directory.own_id() => {
+                        Change::TransferLeader(next.id)
+                    }
+                    _ => Change::Remove(old.id),
+                };
+                tracing::info!(node = id_text(old.id), group, "removing a coordinator");
+                return Ok(self.host.reconfigure(group, change).await?);
             }
-            let replicas = self.host.status().replicas;
-            if replicas
-                .iter()
-                .flat_map(|replica| &replica.members)
-                .all(|member| member.node != old.id)
-            {
+            let mut all_members = replicas.iter().flat_map(|replica| &replica.members);
+            if !is_up(old) && all_members.all(|member| member.node != old.id) {
                 self.nodes.forget_node(old.id).await?;
             }
         }

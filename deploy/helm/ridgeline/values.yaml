@@ -32,8 +32,9 @@ networkPolicy:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
 
 # Each role's `settings` are the keys of docs/reference/ridgeline.toml, such as `rebuild-after: 1h`.
+# A role's memory request is its limit too, unless `resources.limits.memory` gives another.
 coordinator:
-  # It can grow, but not shrink.
+  # An upgrade or a rollback that lowers it first takes the coordinators that go out of the quorum.
   replicas: 3
   storage: { size: 50Gi, className: "" }
   resources:
@@ -59,7 +60,7 @@ worker:
   # From `replicas` up.
   autoscaling: { enabled: false, maxReplicas: 8, cpuPercent: 70 }
   resources:
-    requests: { cpu: "2", memory: 2Gi }
+    requests: { cpu: "2", memory: 4Gi }
   nodeSelector: {}
   tolerations: []
   settings: {}

@@ -119,6 +119,9 @@ impl Network {
         expected: usize,
     ) -> Result<Vec<f32>, NetworkError> {
         let failed = |cause: String| NetworkError { file: self.file, cause };
+        if crate::cancellation::is_cancelled() {
+            return Err(failed("the caller has left".into()));
+        }
         let output = match &*self.engine {
             Engine::OnnxRuntime(sessions) => sessions.run(shape, input),
             Engine::Portable(graph) => graph.run(shape, input),

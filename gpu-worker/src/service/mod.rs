@@ -7,13 +7,14 @@ mod queue;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use ridgeline_formats::{MAX_PIXELS, Source};
 use ridgeline_proto::peer::worker_server::Worker;
 use ridgeline_proto::peer::{
     ExtractRequest, Extracted, InspectRequest, LoadModelsRequest, LoadModelsResponse,
     RenderRequest, RenderResponse,
 };
 use ridgeline_proto::v1::InspectedPrint;
-use ridgeline_proto::{Code, Result};
+use ridgeline_proto::{Bytes, Code, Result};
 use tonic::{Request, Response, Status};
 
 use crate::{Extractor, Models, Runtime};
@@ -23,27 +24,64 @@ use queue::Queue;
 /// Enough for the old and the new generation of a few galleries.
 const GENERATIONS_KEPT: usize = 8;
 
+/// An image with more pixels is large. A rolled finger at 1000 ppi has 2.4 million.
+const MAX_ORDINARY_PIXELS: u64 = 4_000_000;
+/// The memory that decoding and extracting a colour photograph takes.
+const BYTES_A_PIXEL: u64 = 11;
+
 type Answer<T> = Result<Response<T>, Status>;
 
 pub struct WorkerService {
     runtime: Arc<Runtime>,
     /// By generation, the last used first.
     extractors: Mutex<VecDeque<(String, Arc<Extractor>)>>,
-    queue: Queue,
+    /// Large images have threads of their own, so that no ordinary print waits behind them.
+    ordinary: Queue,
+    large: Queue,
+    memory_bytes: u64,
 }
 
 impl WorkerService {
-    /// Extracts `threads` prints at once.
-    pub fn new(runtime: Runtime, threads: usize) -> Self {
+    /// Extracts `threads` prints at once, and large images in a quarter of the machine's memory.
+    pub fn new(runtime: Runtime, threads: usize, memory_bytes: u64) -> Self {
         Self {
             runtime: Arc::new(runtime),
             extractors: Mutex::default(),
-            queue: Queue::new(threads),
+            ordinary: Queue::for_ordinary_images(threads),
+            large: Queue::for_large_images(threads.div_ceil(2), memory_bytes / 4),
+            memory_bytes,
         }
     }
 
     pub fn waiting(&self, lane: Lane) -> usize {
-        self.queue.waiting(lane)
+        self.ordinary.waiting(lane) + self.large.waiting(lane)
+    }
+
+    /// Queues a job by the size of the image that it is to decode.
+    async fn run<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        source: Bytes,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let sides = tokio::task::spawn_blocking(move || Source::from_bytes(&source).ok()?.sides());
+        let (width, height) = sides.await.ok().flatten().unwrap_or_default();
+        let pixels = u64::from(width) * u64::from(height);
+        // The decoder refuses an image past its limit at once, and says so.
+        if pixels <= MAX_ORDINARY_PIXELS || pixels > MAX_PIXELS {
+            return self.ordinary.run(lane, 0, job).await;
+        }
+        let bytes = pixels * BYTES_A_PIXEL;
+        if bytes > self.memory_bytes {
+            return Err(Code::Invalid.because(format!(
+                "an image of {} megapixels needs about {} MiB of memory, and the worker has {} MiB; \
+                 crop the image, or give the workers more memory",
+                pixels / 1_000_000,
+                bytes >> 20,
+                self.memory_bytes >> 20
+            )));
+        }
+        self.large.run(lane, bytes, job).await
     }
 
     fn extractor(&self, generation: &str) -> Result<Arc<Extractor>> {
@@ -73,7 +111,7 @@ impl Worker for WorkerService {
                 }
                 Extractor::new(&runtime, &models).map_err(|error| refuse(&error))
             };
-            let extractor = Arc::new(self.queue.run(Lane::Urgent, load).await?);
+            let extractor = Arc::new(self.ordinary.run(Lane::Urgent, 0, load).await?);
             tracing::info!(generation, "loaded models");
             let mut extractors = self.extractors.lock().unwrap();
             extractors.retain(|(held, _)| *held != generation);
@@ -86,13 +124,19 @@ impl Worker for WorkerService {
     async fn extract_template(&self, request: Request<ExtractRequest>) -> Answer<Extracted> {
         let request = request.into_inner();
         let extractor = self.extractor(&request.generation)?;
-        Ok(self.queue.run(Lane::Bulk, move || jobs::template(&extractor, &request)).await?.into())
+        Ok(self
+            .run(Lane::Bulk, request.source.clone(), move || jobs::template(&extractor, &request))
+            .await?
+            .into())
     }
 
     async fn extract_probe(&self, request: Request<ExtractRequest>) -> Answer<Extracted> {
         let request = request.into_inner();
         let extractor = self.extractor(&request.generation)?;
-        Ok(self.queue.run(Lane::Urgent, move || jobs::probe(&extractor, &request)).await?.into())
+        Ok(self
+            .run(Lane::Urgent, request.source.clone(), move || jobs::probe(&extractor, &request))
+            .await?
+            .into())
     }
 
     async fn inspect(&self, request: Request<InspectRequest>) -> Answer<InspectedPrint> {
@@ -100,8 +144,9 @@ impl Worker for WorkerService {
         let print = wanted.print.take().unwrap_or_default();
         let extractor = self.extractor(&print.generation)?;
         Ok(self
-            .queue
-            .run(Lane::Urgent, move || jobs::inspect(&extractor, &print, &wanted))
+            .run(Lane::Urgent, print.source.clone(), move || {
+                jobs::inspect(&extractor, &print, &wanted)
+            })
             .await?
             .into())
     }
@@ -109,7 +154,7 @@ impl Worker for WorkerService {
     async fn render(&self, request: Request<RenderRequest>) -> Answer<RenderResponse> {
         let source = request.into_inner().source;
         Ok(RenderResponse {
-            png: self.queue.run(Lane::Urgent, move || jobs::render(&source)).await?,
+            png: self.run(Lane::Urgent, source.clone(), move || jobs::render(&source)).await?,
         }
         .into())
     }

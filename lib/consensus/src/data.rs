@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use crate::disk::{Batch, Disk, Durability, Edit, with_prefix};
-use crate::stored::{Slot, data_prefix};
+use crate::stored::{Slot, data_prefixes};
 use crate::{Error, GroupId, Result};
 
 /// Reads one replica's data. Calls block.
@@ -16,13 +16,21 @@ pub struct Data(Arc<Space>);
 
 struct Space {
     disk: Arc<dyn Disk>,
-    prefix: Vec<u8>,
+    /// Of the replicated keys and of the derived ones.
+    prefixes: [Vec<u8>; 2],
+    derived_keys: Option<u8>,
     withdrawn: OnceLock<Error>,
 }
 
 impl Data {
-    pub(crate) fn new(disk: Arc<dyn Disk>, group: GroupId, slot: Slot) -> Self {
-        Self(Arc::new(Space { disk, prefix: data_prefix(group, slot), withdrawn: OnceLock::new() }))
+    pub(crate) fn new(
+        disk: Arc<dyn Disk>,
+        group: GroupId,
+        slot: Slot,
+        derived_keys: Option<u8>,
+    ) -> Self {
+        let prefixes = data_prefixes(group, slot);
+        Self(Arc::new(Space { disk, prefixes, derived_keys, withdrawn: OnceLock::new() }))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -38,9 +46,9 @@ impl Data {
         from: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
     ) -> Result<()> {
-        let mut keys = with_prefix(self.whole_key(prefix));
-        keys.start = self.whole_key(from).clamp(keys.start, keys.end.clone());
-        self.0.disk.scan(keys, &mut |key, value| visit(&key[self.0.prefix.len()..], value))?;
+        let (space, mut keys) = (self.space_of(prefix), with_prefix(self.whole_key(prefix)));
+        keys.start = [space, from].concat().clamp(keys.start, keys.end.clone());
+        self.0.disk.scan(keys, &mut |key, value| visit(&key[space.len()..], value))?;
         self.check()
     }
 
@@ -51,12 +59,12 @@ impl Data {
         prefix: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
     ) -> Result<()> {
-        let (keys, skipped) = (with_prefix(self.whole_key(prefix)), self.0.prefix.len());
+        let (keys, skipped) = (with_prefix(self.whole_key(prefix)), self.space_of(prefix).len());
         self.0.disk.scan_unchecked(keys, &mut |key, value| visit(&key[skipped..], value))?;
         self.check()
     }
 
-    /// Writes past the log, on this replica alone, and without a sync. Only for what is derived
+    /// Writes past the log, on this replica alone. Only for what is derived
     /// from the replicated data and changes no answer. A snapshot carries it along.
     pub fn write_derived(&self, write: impl FnOnce(&mut Changes)) -> Result<()> {
         let mut changes = Changes::new(self);
@@ -86,12 +94,17 @@ impl Data {
     }
 
     pub(crate) fn erase(&self) -> Result<()> {
-        let keys = with_prefix(self.0.prefix.clone());
-        self.0.disk.write(vec![Edit::DeleteRange(keys)], Durability::Buffered)
+        let spaces = self.0.prefixes.clone().map(with_prefix).map(Edit::DeleteRange);
+        self.0.disk.write(spaces.into(), Durability::Buffered)
+    }
+
+    fn space_of(&self, key: &[u8]) -> &[u8] {
+        let is_derived = self.0.derived_keys.is_some_and(|first| key.starts_with(&[first]));
+        &self.0.prefixes[usize::from(is_derived)]
     }
 
     fn whole_key(&self, key: &[u8]) -> Vec<u8> {
-        [&self.0.prefix, key].concat()
+        [self.space_of(key), key].concat()
     }
 }
 
@@ -130,7 +143,8 @@ impl Changes {
         self.values.insert(key.into(), None);
     }
 
-    /// Deletes from `from` up to but not including `to`.
+    /// Deletes from `from` up to but not including `to`: derived keys if `from` is one, and
+    /// otherwise replicated keys.
     pub fn delete_range(&mut self, from: impl Into<Vec<u8>>, to: impl Into<Vec<u8>>) {
         let (from, to) = (from.into(), to.into());
         if from < to {
@@ -141,8 +155,10 @@ impl Changes {
 
     pub(crate) fn into_batch(self) -> Batch {
         let whole = |key: Vec<u8>| self.data.whole_key(&key);
-        let ranges =
-            self.ranges.into_iter().map(|(from, to)| Edit::DeleteRange(whole(from)..whole(to)));
+        let ranges = self.ranges.into_iter().map(|(from, to)| {
+            let space = self.data.space_of(&from);
+            Edit::DeleteRange([space, &from].concat()..[space, &to].concat())
+        });
         let values = self.values.into_iter().map(|(key, value)| match value {
             Some(value) => Edit::Put(whole(key), value),
             None => Edit::Delete(whole(key)),
@@ -169,7 +185,7 @@ mod tests {
     #[test]
     fn changes_take_effect_in_order_and_in_their_own_group() {
         let disk = Arc::new(MemoryDisk::default());
-        let (data, neighbour) = (Data::new(disk.clone(), 1, 0), Data::new(disk, 2, 0));
+        let (data, neighbour) = (Data::new(disk.clone(), 1, 0, None), Data::new(disk, 2, 0, None));
         for data in [&data, &neighbour] {
             data.write_derived(|changes| {
                 ["a1", "a2", "b"].iter().for_each(|k| changes.put(*k, ""))
@@ -192,7 +208,7 @@ mod tests {
 
     #[test]
     fn withdrawn_data_fails_rather_than_reads_as_empty() {
-        let data = Data::new(Arc::new(MemoryDisk::default()), 1, 0);
+        let data = Data::new(Arc::new(MemoryDisk::default()), 1, 0, None);
         data.withdraw();
         assert!(data.get(b"a").is_err());
         assert!(data.scan(b"", b"", |_, _| Ok(true)).is_err());

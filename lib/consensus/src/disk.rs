@@ -1,4 +1,4 @@
-//! The ordered key-value store under the groups.
+//! The ordered key-value store under a group.
 
 use std::ops::Range;
 
@@ -15,12 +15,17 @@ pub trait Reader {
 }
 
 pub trait Disk: Reader + Send + Sync {
+    /// Fails once the store is closed or known to be damaged.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
     /// A scan that may skip the store's checksums.
     fn scan_unchecked(&self, keys: Keys, visit: Visitor) -> Result<()> {
         self.scan(keys, visit)
     }
     /// Writes all of the batch or none. A crash may lose the batches after the last synced one,
-    /// but never an earlier one while keeping a later.
+    /// but never an earlier one while keeping a later. Derived values are the exception: a
+    /// crash may lose them alone.
     fn write(&self, batch: Batch, durability: Durability) -> Result<()>;
     /// Reads the store as it is now, whatever is written meanwhile.
     fn frozen(&self, read: &mut dyn FnMut(&dyn Reader) -> Result<()>) -> Result<()>;
@@ -37,6 +42,16 @@ pub enum Edit {
     Put(Vec<u8>, Vec<u8>),
     Delete(Vec<u8>),
     DeleteRange(Keys),
+}
+
+impl Edit {
+    /// The first key that it changes.
+    pub fn key(&self) -> &[u8] {
+        match self {
+            Self::Put(key, _) | Self::Delete(key) => key,
+            Self::DeleteRange(keys) => &keys.start,
+        }
+    }
 }
 
 pub type Batch = Vec<Edit>;

@@ -1,7 +1,8 @@
 //! How a call on a group fails.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use ridgeline_proto::Code;
 
@@ -32,7 +33,7 @@ pub enum Error {
     #[error("the disk failed: {0}")]
     Disk(String),
     #[error(
-        "{} has format version {found}, and this release reads version {FORMAT_VERSION}; \
+        "{} has format version {found}, and this release reads versions up to {FORMAT_VERSION}; \
          nothing was changed",
         path.display()
     )]
@@ -47,6 +48,11 @@ impl Error {
 
     pub fn damaged(cause: impl Display) -> Self {
         Self::Damaged(cause.to_string())
+    }
+
+    /// Turns a failure of the file system into one that names the path.
+    pub fn at(path: &Path) -> impl Fn(io::Error) -> Self + '_ {
+        move |error| Self::Disk(format!("{}: {error}", path.display()))
     }
 
     /// The same failure, taken as damage.

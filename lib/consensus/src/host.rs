@@ -4,25 +4,31 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ridgeline_proto::link::Dial;
-use ridgeline_proto::peer::ReplicasResponse;
-use tokio::sync::{oneshot, watch};
+use ridgeline_proto::peer::{ReplicaState, ReplicasResponse};
+use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::sleep;
 
-use crate::driver::{Driver, Inbox, Published, Standing};
+use crate::driver::{Driver, Inbox, Published, PublishedReplica};
+use crate::folder::Folder;
 use crate::replica::{Replica, Reply};
-use crate::service::Groups;
+use crate::snapshot::Groups;
 use crate::{
     Change, Error, GroupId, MAX_COMMAND_BYTES, Memory, NodeId, Result, Settings, StateMachine, View,
 };
 
 const RECONFIGURE_TICKS: u32 = 100;
-const HAND_OVER_TICKS: u32 = 30;
+/// How long a purge waits for followers to get the entries that it is to drop.
+const FOLLOWER_TICKS: u32 = 50;
+const TRANSFER_TICKS: u32 = 30;
 
 /// Runs one node's replicas. They stop when the last clone is dropped.
 pub struct Host<M: StateMachine>(pub(crate) Arc<Shared<M>>);
 
 pub(crate) struct Shared<M: StateMachine> {
     node: NodeId,
+    folder: Folder,
+    /// Opening or closing a store holds up the Raft thread, so it is given one at a time.
+    changing_stores: Mutex<()>,
     pub settings: Settings,
     pub inbox: Inbox<M>,
     pub published: watch::Receiver<Published<M>>,
@@ -54,6 +60,8 @@ impl<M: StateMachine> Host<M> {
         let (inbox, published) = Driver::start(path, node, dial, settings.clone())?;
         Ok(Self(Arc::new(Shared {
             node,
+            folder: Folder(path.to_owned()),
+            changing_stores: Mutex::default(),
             settings,
             inbox,
             published,
@@ -65,17 +73,22 @@ impl<M: StateMachine> Host<M> {
     /// It does nothing on a node that has, or ever had, a replica of the group.
     pub async fn bootstrap(&self, group: GroupId, founders: &[NodeId]) -> Result<()> {
         let founders = founders.to_vec();
+        let _changing = self.0.changing_stores.lock().await;
         self.0.inbox.call(move |driver| driver.bootstrap(group, &founders)).await
     }
 
     /// Starts an empty replica, which the leader fills once it has added this node.
     pub async fn join(&self, group: GroupId) -> Result<()> {
+        let _changing = self.0.changing_stores.lock().await;
         self.0.inbox.call(move |driver| driver.join(group)).await
     }
 
     /// Erases this node's replica. It does not take the node out of the group.
     pub async fn remove(&self, group: GroupId) -> Result<()> {
-        self.0.inbox.call(move |driver| driver.remove(group)).await
+        let changing = self.0.changing_stores.lock().await;
+        self.0.inbox.call(move |driver| driver.remove(group)).await?;
+        drop(changing);
+        self.in_folder(Folder::delete_discarded).await
     }
 
     /// Gives the machine's reply once a majority has synced the command and this replica has
@@ -98,7 +111,7 @@ impl<M: StateMachine> Host<M> {
 
     /// This replica's state as it is, however far behind.
     pub fn read_stale(&self, group: GroupId) -> Result<View<M>> {
-        self.0.published.borrow().standing(group)?.view.clone()
+        self.0.published.borrow().replica(group)?.view.clone()
     }
 
     async fn ask<T: Send + 'static>(
@@ -106,9 +119,9 @@ impl<M: StateMachine> Host<M> {
         group: GroupId,
         request: impl FnOnce(&mut Replica<M>, Reply<T>) + Send + 'static,
     ) -> Result<T> {
-        let is_awaited = |standing: &Standing<M>| standing.worth_awaiting;
+        let is_awaited = |replica: &PublishedReplica<M>| replica.is_loading_alone;
         let mut published = self.0.published.clone();
-        drop(published.wait_for(|now| !now.standing(group).is_ok_and(is_awaited)).await);
+        drop(published.wait_for(|now| !now.replica(group).is_ok_and(is_awaited)).await);
         let (reply, answer) = oneshot::channel();
         self.0.inbox.post(move |driver| match driver.replica(group) {
             Ok(replica) => request(replica, reply),
@@ -120,7 +133,7 @@ impl<M: StateMachine> Host<M> {
     /// Fails when this node or a live member is down to its disk reserve. To be asked before a
     /// write that adds data, and not before one that frees it.
     pub fn check_disk_space(&self, group: GroupId) -> Result<()> {
-        let any_disk_low = self.0.published.borrow().standing(group)?.any_disk_low;
+        let any_disk_low = self.0.published.borrow().replica(group)?.any_disk_low;
         if any_disk_low { Err(Error::DiskFull(self.0.node)) } else { Ok(()) }
     }
 
@@ -143,14 +156,14 @@ impl<M: StateMachine> Host<M> {
 
     /// The leader's node, as far as this replica knows.
     pub fn leader(&self, group: GroupId) -> Option<NodeId> {
-        let leader = self.0.published.borrow().standing(group).ok()?.status.leader;
+        let leader = self.0.published.borrow().replica(group).ok()?.status.leader;
         (leader != 0).then_some(leader)
     }
 
     pub fn status(&self) -> ReplicasResponse {
         let published = self.0.published.borrow();
         ReplicasResponse {
-            replicas: published.replicas.values().map(|standing| standing.status.clone()).collect(),
+            replicas: published.replicas.values().map(|replica| replica.status.clone()).collect(),
             free_bytes: published.free_bytes,
             reserve_bytes: self.0.settings.reserve_bytes,
         }
@@ -158,7 +171,19 @@ impl<M: StateMachine> Host<M> {
 
     /// The size of this node's files.
     pub async fn store_bytes(&self) -> Result<u64> {
-        self.0.inbox.call(|driver| driver.store_bytes()).await
+        let groups = Vec::from_iter(self.0.published.borrow().replicas.keys().copied());
+        self.in_folder(|folder| {
+            groups.into_iter().map(|it| folder.bytes_in(&folder.store(it))).sum()
+        })
+        .await
+    }
+
+    async fn in_folder<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Folder) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let folder = self.0.folder.clone();
+        tokio::task::spawn_blocking(move || work(&folder)).await.unwrap_or(Err(Error::STOPPED))
     }
 
     /// Whether every replica has caught up since it started.
@@ -167,11 +192,48 @@ impl<M: StateMachine> Host<M> {
         is_running && self.0.published.borrow().replicas.values().all(|it| it.status.caught_up)
     }
 
-    /// Removes from this node's files all that its replicas have deleted, and every applied entry.
-    /// A member that lags gets a snapshot afterwards. It rewrites the whole store.
+    /// Erases from this node's files all that its replicas have deleted, and every applied entry.
+    /// A member that is down gets a snapshot afterwards. If one group fails, the others are still done.
     pub async fn purge_files(&self) -> Result<()> {
-        let rocks = self.0.inbox.call(Driver::drop_applied_entries).await?;
-        tokio::task::spawn_blocking(move || rocks.rewrite()).await.unwrap_or(Err(Error::STOPPED))
+        let mut outcome = self.in_folder(Folder::delete_discarded).await;
+        for group in self.status().replicas.iter().map(|replica| replica.group) {
+            outcome = outcome.and(self.purge_store(group).await);
+        }
+        if !self.in_folder(Folder::stores_set_aside).await?.is_empty() {
+            return Err(Error::Unavailable("the node keeps a damaged store until it is refilled"));
+        }
+        outcome
+    }
+
+    async fn purge_store(&self, group: GroupId) -> Result<()> {
+        let status = self.0.inbox.call(move |driver| Ok(driver.replica(group)?.status())).await?;
+        if status.state() == ReplicaState::Damaged {
+            return Err(Error::Unavailable(
+                "a damaged replica keeps its data until it is refilled",
+            ));
+        }
+        // During an import a follower is always a few entries behind, and must not lose them.
+        let applied = status.applied;
+        for _ in 0..FOLLOWER_TICKS {
+            let held =
+                move |driver: &mut Driver<M>| Ok(driver.replica(group)?.held_by_live_members());
+            if self.0.inbox.call(held).await? >= applied {
+                break;
+            }
+            sleep(self.0.settings.tick).await;
+        }
+        self.0.inbox.call(move |driver| driver.replica(group)?.compact(applied)).await?;
+
+        let store = self.0.published.borrow().replica(group)?.store.clone();
+        self.in_folder(move |folder| {
+            let (needed, free) = (store.bytes_to_purge()? >> 20, folder.free_bytes()? >> 20);
+            if needed > free {
+                let cause = format!("a purge needs {needed} MiB of free disk, and has {free} MiB");
+                return Err(Error::Refused(cause));
+            }
+            store.purge()
+        })
+        .await
     }
 
     /// Gives away the groups that this node leads, where another voter is alive.
@@ -185,7 +247,7 @@ impl<M: StateMachine> Host<M> {
                 .filter(|&it| it)
                 .count())
         };
-        for _ in 0..HAND_OVER_TICKS {
+        for _ in 0..TRANSFER_TICKS {
             if self.0.inbox.call(transfer_leadership).await.unwrap_or(0) == 0 {
                 return;
             }
@@ -193,7 +255,7 @@ impl<M: StateMachine> Host<M> {
         }
     }
 
-    /// Returns once the store is closed. Later calls fail.
+    /// Returns once the stores are closed. Later calls fail.
     pub async fn shut_down(&self) {
         self.0.inbox.post(|driver| driver.stopping = true);
         let mut published = self.0.published.clone();

@@ -20,12 +20,12 @@ pub struct Log {
     disk: Arc<dyn Disk>,
     state: LogState,
     /// From `state.compacted + 1`.
-    held: VecDeque<Held>,
+    held: VecDeque<Cached>,
     bytes: u64,
     members_at_start: ConfState,
 }
 
-struct Held {
+struct Cached {
     term: u64,
     bytes: u64,
     unapplied: Option<Entry>,
@@ -41,6 +41,7 @@ impl Log {
         let mut log = Self::empty(group, disk.clone());
         log.state =
             LogState::read(&*disk, group)?.ok_or_else(|| Error::damaged("no Raft state"))?;
+        // The commit index is stored lazily, but an entry that was applied was certainly committed.
         log.state.committed = log.state.committed.max(record.applied);
         log.members_at_start = wire::conf_state(&record.members);
         disk.scan(entry_keys(group), &mut |_, value| {
@@ -49,7 +50,7 @@ impl Log {
                 return Err(Error::damaged("the Raft log has a gap"));
             }
             let unapplied = entry.index > record.applied;
-            log.push(Held {
+            log.push(Cached {
                 term: entry.term,
                 bytes: value.len() as u64,
                 unapplied: unapplied.then_some(entry),
@@ -79,13 +80,14 @@ impl Log {
     /// Appends, in place of any entries from the first one's index on.
     pub fn append(&mut self, entries: &[Entry], batch: &mut Batch) {
         let Some(first) = entries.first() else { return };
+        // A new leader overwrites the entries that an earlier one did not get committed.
         while self.last() >= first.index {
             batch.push(Edit::Delete(entry_key(self.group, self.last())));
             self.bytes -= self.held.pop_back().expect("compacted entries are committed").bytes;
         }
         for entry in entries {
             let value = wire::from_entry(entry).encode_to_vec();
-            self.push(Held {
+            self.push(Cached {
                 term: entry.term,
                 bytes: value.len() as u64,
                 unapplied: Some(entry.clone()),
@@ -134,12 +136,12 @@ impl Log {
         self.state.compacted + self.held.len() as u64
     }
 
-    fn push(&mut self, held: Held) {
+    fn push(&mut self, held: Cached) {
         self.bytes += held.bytes;
         self.held.push_back(held);
     }
 
-    fn held(&self, index: u64) -> Result<&Held, StorageError> {
+    fn held(&self, index: u64) -> Result<&Cached, StorageError> {
         let position =
             index.checked_sub(self.state.compacted + 1).ok_or(StorageError::Compacted)?;
         self.held.get(position as usize).ok_or(StorageError::Unavailable)
@@ -170,6 +172,7 @@ impl Storage for Log {
         for index in low..high {
             let held = self.held(index)?;
             bytes += held.bytes;
+            // Raft expects at least one entry, however large.
             if bytes > max_bytes && !entries.is_empty() {
                 break;
             }

@@ -1,7 +1,6 @@
 //! The Raft service: what other nodes and the coordinator ask of a host.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ridgeline_proto::peer::raft_server::{Raft, RaftServer};
 use ridgeline_proto::peer::{
@@ -13,12 +12,10 @@ use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::disk::Disk;
-use crate::snapshot::{self, Label};
-use crate::transport::CHUNK_TIMEOUT;
-use crate::{Change, Error, GroupId, Host, MAX_COMMAND_BYTES, Result, StateMachine};
+use crate::snapshot::{self, CHUNK_TIMEOUT, SnapshotMeta, SnapshotPermit};
+use crate::{Change, Error, Host, MAX_COMMAND_BYTES, Result, StateMachine};
 
 type Answer<T> = Result<Response<T>, Status>;
-pub type Groups = Arc<Mutex<BTreeSet<GroupId>>>;
 
 pub struct RaftService<M: StateMachine> {
     host: Host<M>,
@@ -32,27 +29,18 @@ impl<M: StateMachine> Host<M> {
     }
 }
 
-/// The right to receive a group's snapshot. Installing one erases all other copies, so two must
-/// never be on their way in together.
-pub struct Turn(Groups, GroupId);
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.0.lock().unwrap().remove(&self.1);
-    }
-}
-
 impl<M: StateMachine> RaftService<M> {
     /// Refuses at once a snapshot that would be of no use when it has arrived.
-    fn admit(&self, label: &Label) -> Result<(Turn, Arc<dyn Disk>)> {
+    fn admit(&self, meta: &SnapshotMeta) -> Result<(SnapshotPermit, Arc<dyn Disk>)> {
         let published = self.host.0.published.borrow();
-        if published.standing(label.group)?.id != Some(label.record.replica) {
+        let replica = published.replica(meta.group)?;
+        if replica.id != Some(meta.record.replica) {
             return Err(Error::Unavailable("the snapshot is for another replica"));
         }
-        if !self.host.0.receiving.lock().unwrap().insert(label.group) {
+        if !self.host.0.receiving.lock().unwrap().insert(meta.group) {
             return Err(Error::Unavailable("another snapshot is on its way in"));
         }
-        Ok((Turn(self.host.0.receiving.clone(), label.group), published.rocks.clone()))
+        Ok((SnapshotPermit(self.host.0.receiving.clone(), meta.group), replica.store.clone()))
     }
 }
 
@@ -77,17 +65,17 @@ impl<M: StateMachine> Raft for RaftService<M> {
         request: Request<Streaming<SnapshotChunk>>,
     ) -> Answer<RaftReceipt> {
         let mut chunks = request.into_inner();
-        let label =
-            Label::read(next_chunk(&mut chunks).await?.unwrap_or_default(), rand::random())?;
-        let (turn, disk) = self.admit(&label)?;
-        let (host, runtime, group) = (self.host.clone(), Handle::current(), label.group);
-        // Runs to its end even if the call is dropped, so the turn is held for as long as it writes.
+        let meta =
+            SnapshotMeta::read(next_chunk(&mut chunks).await?.unwrap_or_default(), rand::random())?;
+        let (permit, disk) = self.admit(&meta)?;
+        let (host, runtime, group) = (self.host.clone(), Handle::current(), meta.group);
+        // Runs to its end even if the call is dropped, so the permit is held for as long as it writes.
         let installing = tokio::task::spawn_blocking(move || {
-            let received = snapshot::receive(disk, &host.0.settings.memory, label, &mut || {
+            let received = snapshot::receive(disk, &host.0.settings.memory, meta, &mut || {
                 host.check_disk_space(group)?;
                 runtime.block_on(next_chunk(&mut chunks))
             })?;
-            let offer = host.0.inbox.call(move |driver| driver.offer(received, turn));
+            let offer = host.0.inbox.call(move |driver| driver.offer(received, permit));
             runtime.block_on(offer)
         });
         installing.await.unwrap_or(Err(Error::STOPPED))?;

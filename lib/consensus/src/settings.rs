@@ -12,7 +12,7 @@ pub struct Settings {
     pub memory: Memory,
     /// The heartbeat. A silent leader is replaced after 10 to 15 of these.
     pub tick: Duration,
-    /// How much of a group's log is kept for a member that lags. Past it, the member gets a snapshot.
+    /// How much of a group's log is kept for a member that is down. Past it, the member gets a snapshot.
     pub max_log_bytes: u64,
     /// How many entries that every member holds may gather before they are dropped.
     pub compact_entries: u64,

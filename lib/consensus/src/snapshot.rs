@@ -1,19 +1,34 @@
 //! A copy of a group's data, as a stream of checksummed chunks.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crc32fast::Hasher;
 use ridgeline_proto::peer::envelope::Content;
 use ridgeline_proto::peer::{Envelope, Membership, RaftMessage, SnapshotChunk, SnapshotHeader};
 
 use crate::disk::{Disk, Durability, with_prefix};
-use crate::stored::{Record, Slot, data_prefix};
-use crate::{
-    Changes, Data, Error, FORMAT_VERSION, GroupId, Memory, NodeId, ReplicaId, Result, StateMachine,
-    View,
-};
+use crate::stored::{Record, Slot, data_prefixes};
+use crate::{Changes, Data, Error, GroupId, Memory, NodeId, ReplicaId, Result, StateMachine, View};
 
+/// The version of the stream, and of the state machines' keys and values in it.
+const FORMAT: u32 = 1;
 const CHUNK_BYTES: usize = 1 << 20;
+/// How long either end of a snapshot waits for the next chunk to move.
+pub const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub type Groups = Arc<Mutex<BTreeSet<GroupId>>>;
+
+/// The right to receive a group's snapshot. Installing one erases all other copies, so two must
+/// never be on their way in together.
+pub struct SnapshotPermit(pub Groups, pub GroupId);
+
+impl Drop for SnapshotPermit {
+    fn drop(&mut self) {
+        self.0.lock().unwrap().remove(&self.1);
+    }
+}
 
 /// Sends the group's data as it is now. `envelope` holds Raft's request for the snapshot.
 pub fn send(
@@ -23,16 +38,17 @@ pub fn send(
 ) -> Result<()> {
     let request = request(envelope)?;
     disk.frozen(&mut |frozen| {
+        // The record is read from the same frozen state as the data, so the index is exactly that
+        // of the data. Data from a later term than the request must not be sent under that term.
         let record = Record::read(frozen, envelope.group)?
             .filter(|record| record.replica == request.from && record.applied_term <= request.term)
             .ok_or(Error::Unavailable("the sender no longer leads"))?;
-        let prefix = data_prefix(envelope.group, record.slot);
         let header = SnapshotHeader {
             envelope: Some(envelope.clone()),
             index: record.applied,
             term: record.applied_term,
             membership: Some(Membership { members: record.members }),
-            format: FORMAT_VERSION,
+            format: FORMAT,
         };
         sink(SnapshotChunk { header: Some(header), ..SnapshotChunk::default() })?;
 
@@ -43,17 +59,19 @@ pub fn send(
             sink(SnapshotChunk { header: None, pairs: pairs.into(), checksum, last })
         };
         let mut pairs = Vec::new();
-        frozen.scan(with_prefix(prefix.clone()), &mut |key, value| {
-            for field in [&key[prefix.len()..], value] {
-                pairs.extend_from_slice(&(field.len() as u32).to_be_bytes());
-                pairs.extend_from_slice(field);
-            }
-            if pairs.len() >= CHUNK_BYTES {
-                pairs.chunks(CHUNK_BYTES).try_for_each(|chunk| emit(chunk.to_vec(), false))?;
-                pairs.clear();
-            }
-            Ok(true)
-        })?;
+        for prefix in data_prefixes(envelope.group, record.slot) {
+            frozen.scan(with_prefix(prefix.clone()), &mut |key, value| {
+                for field in [&key[prefix.len()..], value] {
+                    pairs.extend_from_slice(&(field.len() as u32).to_be_bytes());
+                    pairs.extend_from_slice(field);
+                }
+                if pairs.len() >= CHUNK_BYTES {
+                    pairs.chunks(CHUNK_BYTES).try_for_each(|chunk| emit(chunk.to_vec(), false))?;
+                    pairs.clear();
+                }
+                Ok(true)
+            })?;
+        }
         emit(pairs, true)
     })
 }
@@ -66,7 +84,7 @@ pub fn request(envelope: &Envelope) -> Result<&RaftMessage> {
 }
 
 /// Whom a snapshot is from and for, and how far its data has come.
-pub struct Label {
+pub struct SnapshotMeta {
     pub group: GroupId,
     pub from_node: NodeId,
     pub from: ReplicaId,
@@ -75,11 +93,11 @@ pub struct Label {
     pub record: Record,
 }
 
-impl Label {
+impl SnapshotMeta {
     /// Reads the first chunk. The data is to go into `slot`.
     pub fn read(first: SnapshotChunk, slot: Slot) -> Result<Self> {
         let header = first.header.ok_or_else(|| malformed("it has no header"))?;
-        if header.format != FORMAT_VERSION {
+        if header.format != FORMAT {
             return Err(malformed(&format!("it has format version {}", header.format)));
         }
         let envelope = header.envelope.unwrap_or_default();
@@ -119,7 +137,7 @@ impl Drop for Staging {
 
 /// A whole snapshot, on the disk and loaded, that Raft has yet to accept.
 pub struct Received<M> {
-    pub label: Label,
+    pub meta: SnapshotMeta,
     pub view: View<M>,
     pub staging: Staging,
 }
@@ -128,10 +146,10 @@ pub struct Received<M> {
 pub fn receive<M: StateMachine>(
     disk: Arc<dyn Disk>,
     memory: &Memory,
-    label: Label,
+    meta: SnapshotMeta,
     next_chunk: &mut dyn FnMut() -> Result<Option<SnapshotChunk>>,
 ) -> Result<Received<M>> {
-    let data = Data::new(disk.clone(), label.group, label.record.slot);
+    let data = Data::new(disk.clone(), meta.group, meta.record.slot, M::DERIVED_KEYS);
     let staging = Staging(Some(data.clone()));
     let (mut checksum, mut unread) = (Hasher::new(), Vec::new());
     loop {
@@ -141,6 +159,7 @@ pub fn receive<M: StateMachine>(
             return Err(malformed("a checksum is wrong"));
         }
         unread.extend_from_slice(&chunk.pairs);
+        // Chunks are cut without regard to pairs. An incomplete pair waits for the next chunk.
         let (mut changes, mut rest) = (Changes::new(&data), unread.as_slice());
         while let Some((key, after_key)) = split_field(rest)
             && let Some((value, after_value)) = split_field(after_key)
@@ -156,9 +175,9 @@ pub fn receive<M: StateMachine>(
             (true, false) => return Err(malformed("it ends inside a value")),
         }
     }
-    let machine = Arc::new(M::load(label.group, &data, memory)?);
+    let machine = Arc::new(M::load(meta.group, &data, memory)?);
     machine.fits()?;
-    Ok(Received { view: View { machine, data, applied: label.record.applied }, label, staging })
+    Ok(Received { view: View { machine, data, applied: meta.record.applied }, meta, staging })
 }
 
 fn split_field(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -180,7 +199,7 @@ mod tests {
     fn chunks() -> Vec<SnapshotChunk> {
         let disk = Arc::new(MemoryDisk::default());
         disk.write(vec![Record::default().put(7)], Durability::Synced).unwrap();
-        let data = Data::new(disk.clone(), 7, 0);
+        let data = Data::new(disk.clone(), 7, 0, None);
         data.write_derived(|changes| changes.put("list", vec![1; 2 * CHUNK_BYTES])).unwrap();
         let content = Some(Content::Message(RaftMessage::default()));
         let mut chunks = Vec::new();
@@ -194,8 +213,8 @@ mod tests {
 
     fn receive_all(disk: &Arc<MemoryDisk>, chunks: Vec<SnapshotChunk>) -> Result<Received<List>> {
         let mut chunks = chunks.into_iter();
-        let label = Label::read(chunks.next().unwrap(), 5)?;
-        receive(disk.clone(), &Memory::default(), label, &mut || Ok(chunks.next()))
+        let meta = SnapshotMeta::read(chunks.next().unwrap(), 5)?;
+        receive(disk.clone(), &Memory::default(), meta, &mut || Ok(chunks.next()))
     }
 
     #[test]

@@ -3,13 +3,15 @@
 use prost::Message;
 use ridgeline_proto::peer::Member;
 
-use crate::disk::{Batch, Edit, Keys, Reader, with_prefix};
+use crate::disk::{Edit, Keys, Reader, with_prefix};
 use crate::{GroupId, ReplicaId, Result};
 
 const RECORD: u8 = b'g';
 const LOG_STATE: u8 = b'h';
 pub const LOG_ENTRY: u8 = b'l';
 const DATA: u8 = b'd';
+pub const DERIVED: u8 = b's';
+pub const KINDS: [u8; 5] = [RECORD, LOG_STATE, LOG_ENTRY, DATA, DERIVED];
 
 /// Tells one copy of a group's data from another, so that a snapshot arrives beside the copy in use.
 pub type Slot = u64;
@@ -84,20 +86,17 @@ pub fn entry_keys(group: GroupId) -> Keys {
     with_prefix(key(LOG_ENTRY, &[group]))
 }
 
-pub fn data_prefix(group: GroupId, slot: Slot) -> Vec<u8> {
-    key(DATA, &[group, slot])
+/// What begins the keys of the replicated data, and those of what is derived from it.
+pub fn data_prefixes(group: GroupId, slot: Slot) -> [Vec<u8>; 2] {
+    [DATA, DERIVED].map(|kind| key(kind, &[group, slot]))
 }
 
 /// The group's data before and after the slot.
-pub fn other_slots(group: GroupId, slot: Slot) -> [Keys; 2] {
-    let (all, own) = (with_prefix(key(DATA, &[group])), with_prefix(data_prefix(group, slot)));
-    [all.start..own.start, own.end..all.end]
-}
-
-/// Deletes all that a group has stored.
-pub fn erase(group: GroupId) -> Batch {
-    let erase = |kind| Edit::DeleteRange(with_prefix(key(kind, &[group])));
-    [RECORD, LOG_STATE, LOG_ENTRY, DATA].map(erase).into()
+pub fn other_slots(group: GroupId, slot: Slot) -> impl Iterator<Item = Keys> {
+    [DATA, DERIVED].into_iter().flat_map(move |kind| {
+        let (all, own) = (with_prefix(key(kind, &[group])), with_prefix(key(kind, &[group, slot])));
+        [all.start..own.start, own.end..all.end]
+    })
 }
 
 /// The groups that have a record.

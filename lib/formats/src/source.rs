@@ -50,6 +50,12 @@ impl Source {
         !matches!(self.coding, Coding::Image(_))
     }
 
+    /// An image's two sides as its header states them, in either order.
+    pub fn sides(&self) -> Option<(u32, u32)> {
+        let Coding::Image(coding) = self.coding else { return None };
+        raster::dimensions(coding, &self.bytes)
+    }
+
     pub fn decode(&self) -> Result<Content> {
         let bytes = &self.bytes;
         Ok(match self.coding {

@@ -6,10 +6,12 @@ mod certificates;
 mod directory;
 mod folder;
 mod listener;
+mod memory;
 mod metrics;
 mod observe;
 mod peers;
 mod probes;
+mod stalls;
 mod tls;
 
 pub use announce::{ANNOUNCE_EVERY, announce_to, find_cluster, keep_announcing};
@@ -18,9 +20,10 @@ pub use certificates::make_certificates;
 pub use directory::{Directory, describe, role_name};
 pub use folder::{DataFolder, Owner, new_id, read_token, write_private};
 pub use listener::Listener;
+pub use memory::machine_memory;
 pub use metrics::{Metric, Metrics};
 pub use observe::observed;
 pub use peers::{caller_cluster, peers_only};
 pub use probes::probes;
-
+pub use stalls::STALL_TIMEOUT;
 pub use tls::Credentials;

@@ -1,21 +1,26 @@
 //! Serves gRPC or HTTP on a socket, and stops without cutting off what is in flight.
 
-use std::io;
-use std::net::SocketAddr;
+use std::convert::Infallible;
+use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use futures::TryStreamExt;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
 use ridgeline_proto::{Code, Result};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
 
+use crate::stalls::{STALL_TIMEOUT, TimedSocket};
 use crate::tls::Credentials;
 
 const HANDSHAKE_WITHIN: Duration = Duration::from_secs(10);
@@ -36,7 +41,7 @@ impl Listener {
             server = server.tls_config(tls.grpc().timeout(HANDSHAKE_WITHIN)).map_err(unusable)?;
         }
         let stop = CancellationToken::new();
-        let incoming = TcpIncoming::from(socket).with_nodelay(Some(true));
+        let incoming = TcpIncoming::from(socket).with_nodelay(Some(true)).map_ok(TimedSocket::new);
         let stopped = stop.clone().cancelled_owned();
         Ok(Self::spawn(
             stop,
@@ -46,21 +51,8 @@ impl Listener {
 
     pub fn http(socket: TcpListener, router: Router, tls: Option<&Credentials>) -> Result<Self> {
         let stop = CancellationToken::new();
-        let stopped = stop.clone().cancelled_owned();
-        Ok(match tls {
-            None => Self::spawn(
-                stop,
-                axum::serve(socket, router).with_graceful_shutdown(stopped).into_future(),
-            ),
-            Some(tls) => {
-                let socket =
-                    TlsSocket { socket, acceptor: tls.https()?, handshakes: JoinSet::new() };
-                Self::spawn(
-                    stop,
-                    axum::serve(socket, router).with_graceful_shutdown(stopped).into_future(),
-                )
-            }
-        })
+        let tls = tls.map(Credentials::https).transpose()?;
+        Ok(Self::spawn(stop.clone(), accept_http(socket, router, tls, stop)))
     }
 
     /// Takes no more calls, and waits up to `grace` for those in flight.
@@ -85,34 +77,45 @@ impl Listener {
     }
 }
 
-/// Shakes hands with many clients at once, so that a slow one holds up no other.
-struct TlsSocket {
-    socket: TcpListener,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
+/// `axum::serve` has no time-outs, so a client that never finished its request would stay for ever.
+async fn accept_http(
+    mut socket: TcpListener,
+    router: Router,
+    tls: Option<TlsAcceptor>,
+    stop: CancellationToken,
+) -> Result<(), Infallible> {
+    let mut connections = JoinSet::new();
+    while let Some((stream, _)) =
+        stop.run_until_cancelled(axum::serve::Listener::accept(&mut socket)).await
+    {
+        while connections.try_join_next().is_some() {}
+        let (stream, router, tls, stop) =
+            (TimedSocket::new(stream), router.clone(), tls.clone(), stop.clone());
+        connections.spawn(async move {
+            let Some(tls) = tls else { return serve_http(stream, router, stop).await };
+            if let Ok(Ok(stream)) = timeout(HANDSHAKE_WITHIN, tls.accept(stream)).await {
+                serve_http(stream, router, stop).await;
+            }
+        });
+    }
+    drop(socket);
+    while connections.join_next().await.is_some() {}
+    Ok(())
 }
 
-impl axum::serve::Listener for TlsSocket {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, address) = axum::serve::Listener::accept(&mut self.socket) => {
-                    let handshake = timeout(HANDSHAKE_WITHIN, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, address)) });
-                }
-                Some(handshake) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = handshake {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.socket.local_addr()
+async fn serve_http(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+    stop: CancellationToken,
+) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(STALL_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let mut connection = pin!(connection);
+    // A connection's failure concerns only its client.
+    if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
     }
 }

@@ -11,8 +11,24 @@ use super::{BYTES_A_PRINT, Body, Index, Part};
 use crate::stored::{self, Row, StoredSegment};
 use crate::{Generation, catalogue};
 
+type Indexes = BTreeMap<Generation, Arc<Index>>;
+
 /// Gives `None` as soon as they outgrow what can be claimed.
-pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<BTreeMap<Generation, Arc<Index>>>> {
+pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<Indexes>> {
+    match load_stored(data, claim) {
+        // Segments are derived, so even a shard's only replica can do without them. If the damage
+        // is elsewhere, the second try meets it again.
+        Err(damage @ Error::Damaged(_)) => {
+            let end = [stored::SEGMENTS[0] + 1];
+            data.write_derived(|changes| changes.delete_range(stored::SEGMENTS, end))?;
+            tracing::warn!(%damage, "building a shard's segments again from its templates");
+            load_stored(data, claim)
+        }
+        loaded => loaded,
+    }
+}
+
+fn load_stored(data: &Data, claim: &mut Claim) -> Result<Option<Indexes>> {
     let mut live: BTreeMap<(Generation, u64), Row> = BTreeMap::new();
     data.scan(stored::ROWS, b"", |key, value| {
         let row = Row::decode(value)?;

@@ -2,10 +2,7 @@
 //!
 //! Which prints share a segment is each replica's own affair, and changes no score.
 
-#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
-mod buffers;
 mod load;
-pub mod upkeep;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -24,17 +21,17 @@ pub struct Index {
     /// By rising row number, the sealed ones first. None is empty.
     pub parts: Vec<Arc<Part>>,
     /// The rows that are still in a part although their print is deleted or has a newer row.
-    removed: Arc<HashSet<u64>>,
+    pub removed: Arc<HashSet<u64>>,
 }
 
 #[derive(Clone)]
 pub struct Part {
     pub rows: Vec<Row>,
-    body: Body,
+    pub body: Body,
 }
 
 #[derive(Clone)]
-enum Body {
+pub enum Body {
     /// Not stored: it is built again from the templates at start.
     Open(Tail),
     Sealed(Arc<Segment>),

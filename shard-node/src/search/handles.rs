@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 
 const LIFETIME: Duration = Duration::from_secs(60);
 
+/// A search that has not come back for this long has most likely been abandoned.
+const LIFETIME_WHEN_SHORT: Duration = Duration::from_secs(5);
+
 pub struct Handles<T> {
-    most: usize,
+    capacity: usize,
     /// Oldest first.
     kept: Mutex<VecDeque<(u64, Instant, T)>>,
 }
 
 impl<T> Handles<T> {
-    pub fn new(most: usize) -> Self {
-        Self { most, kept: Mutex::default() }
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, kept: Mutex::default() }
     }
 
     /// The handle is random, so that one from before a restart names nothing.
@@ -27,7 +30,7 @@ impl<T> Handles<T> {
     /// Keeps scores that were taken, under the handle that they had.
     pub fn put_back(&self, handle: u64, scores: T) {
         let mut kept = self.kept.lock().unwrap();
-        if kept.len() >= self.most {
+        if kept.len() >= self.capacity {
             kept.pop_front();
         }
         kept.push_back((handle, Instant::now(), scores));
@@ -40,7 +43,16 @@ impl<T> Handles<T> {
     }
 
     pub fn drop_expired(&self) {
-        self.kept.lock().unwrap().retain(|(_, since, _)| since.elapsed() < LIFETIME);
+        self.drop_older_than(LIFETIME);
+    }
+
+    /// For when memory is short. A search that does come back has its shards scored again.
+    pub fn drop_idle(&self) {
+        self.drop_older_than(LIFETIME_WHEN_SHORT);
+    }
+
+    fn drop_older_than(&self, age: Duration) {
+        self.kept.lock().unwrap().retain(|(_, since, _)| since.elapsed() < age);
     }
 }
 

@@ -9,7 +9,7 @@ mod scores;
 use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
-use ridgeline_consensus::Host;
+use ridgeline_consensus::{Claim, Host, Memory};
 use ridgeline_fingerprint::Calibration;
 use ridgeline_proto::peer::{
     RerankRequest, RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
@@ -22,6 +22,7 @@ use self::scores::Scores;
 use crate::{Settings, Shard};
 
 pub struct Searches {
+    memory: Memory,
     pool: Pool,
     pub handles: Handles<Scores>,
     /// Every search brings its calibration, which is nearly always that of the last one.
@@ -31,6 +32,7 @@ pub struct Searches {
 impl Searches {
     pub fn new(settings: &Settings) -> Self {
         Self {
+            memory: Memory::limited_to(settings.search_bytes),
             pool: Pool::new(settings.scan_threads, settings.most_searches),
             handles: Handles::new(4 * settings.most_searches),
             last_calibration: Mutex::default(),
@@ -38,10 +40,13 @@ impl Searches {
     }
 
     pub async fn score(&self, host: &Host<Shard>, request: ScoreRequest) -> Result<ScoreResponse> {
-        let _place = self.pool.admit()?;
+        let _admitted = self.pool.admit()?;
         let calibration = self.calibration(&request.calibration)?;
         let views = join_all(request.shards.iter().map(|&shard| host.read(shard))).await;
-        let scan = move |cancelled: &_| score::score(request, calibration, views, cancelled);
+        let prints: u64 =
+            views.iter().flatten().map(|it| it.machine.contents().totals.prints).sum();
+        let claim = self.claim(prints * scores::BYTES_A_PRINT)?;
+        let scan = move |cancelled: &_| score::score(request, calibration, views, claim, cancelled);
         let (scores, response) = self.pool.run(scan).await?;
         Ok(ScoreResponse { handle: self.handles.keep(scores), ..response })
     }
@@ -49,7 +54,7 @@ impl Searches {
     /// The later steps are never refused for overload: most of the search is paid for.
     pub async fn rescore(&self, request: RescoreRequest) -> Result<RescoreResponse> {
         let mut scores = self.take(request.handle)?;
-        let _place = self.pool.admit();
+        let _admitted = self.pool.admit();
         let rescore = self.pool.run(move |cancelled| {
             scores.rescore(request.level, cancelled)?;
             let screen_scores = match request.screened_level {
@@ -65,7 +70,7 @@ impl Searches {
 
     pub async fn rerank(&self, request: RerankRequest) -> Result<RerankResponse> {
         let scores = self.take(request.handle)?;
-        let _place = self.pool.admit();
+        let _admitted = self.pool.admit();
         if request.top == 0 && request.ties == 0 && !request.keep {
             return Ok(RerankResponse::default());
         }
@@ -76,6 +81,19 @@ impl Searches {
             self.handles.put_back(request.handle, scores);
         }
         Ok(response)
+    }
+
+    /// A search that needs more than the limit can still run alone.
+    fn claim(&self, bytes: u64) -> Result<Claim> {
+        let (mut claim, bytes) = (self.memory.claim(), bytes.min(self.memory.limit()));
+        if claim.available_bytes() < bytes {
+            self.handles.drop_idle();
+        }
+        if !claim.resize(bytes) {
+            return Err(Code::Overloaded
+                .because("the searches in progress fill a shard node's memory; retry shortly"));
+        }
+        Ok(claim)
     }
 
     fn take(&self, handle: u64) -> Result<Scores> {

@@ -12,9 +12,9 @@ const READERS_A_THREAD: usize = 6;
 pub struct Pool {
     threads: ThreadPool,
     readers: ThreadPool,
-    places: Semaphore,
+    admitted: Semaphore,
     /// Work waits here, in order and cancellably, rather than inside rayon.
-    turns: Arc<Semaphore>,
+    running: Arc<Semaphore>,
 }
 
 /// Tells running work that its caller has gone.
@@ -31,7 +31,7 @@ impl Cancelled {
 
 impl Pool {
     /// With 0 threads there is one for each core.
-    pub fn new(threads: usize, places: usize) -> Self {
+    pub fn new(threads: usize, max_searches: usize) -> Self {
         let start = |name: &'static str, threads| {
             ThreadPoolBuilder::new()
                 .num_threads(threads)
@@ -43,14 +43,14 @@ impl Pool {
         };
         let threads = start("scan", threads);
         let readers = start("rerank", READERS_A_THREAD * threads.current_num_threads());
-        let turns = Arc::new(Semaphore::new(threads.current_num_threads()));
-        Self { threads, readers, places: Semaphore::new(places), turns }
+        let running = Arc::new(Semaphore::new(threads.current_num_threads()));
+        Self { threads, readers, admitted: Semaphore::new(max_searches), running }
     }
 
     /// A place in the queue, or a refusal at once.
     pub fn admit(&self) -> Result<SemaphorePermit<'_>> {
         let full = |_| Code::Overloaded.because("too many searches are waiting; retry shortly");
-        self.places.try_acquire().map_err(full)
+        self.admitted.try_acquire().map_err(full)
     }
 
     pub async fn run<T: Send + 'static>(
@@ -73,14 +73,14 @@ impl Pool {
         threads: &ThreadPool,
         work: impl FnOnce(&Cancelled) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = self.turns.clone().acquire_owned().await;
+        let permit = self.running.clone().acquire_owned().await;
         let waiting = Arc::new(());
         let cancelled = Cancelled(Arc::downgrade(&waiting));
         let (reply, answer) = oneshot::channel();
         let span = tracing::Span::current();
         threads.spawn(move || {
             let _ = reply.send(span.in_scope(|| work(&cancelled)));
-            drop(turn);
+            drop(permit);
         });
         answer.await.unwrap_or_else(|_| Err(Code::Internal.because("the scan panicked")))
     }

@@ -5,14 +5,20 @@
 use std::collections::HashSet;
 
 use rayon::prelude::*;
+use ridgeline_consensus::Claim;
 use ridgeline_fingerprint::Bits;
 use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
-use ridgeline_proto::Result;
 use ridgeline_proto::peer::{RerankRequest, RerankResponse, ScoredPrint};
+use ridgeline_proto::{Code, Result};
 
 use super::pool::Cancelled;
 use super::scores::{Hit, Scores};
 use crate::catalogue;
+
+/// About what a compared print takes, with its pairs of minutiae.
+const BYTES_A_COMPARISON: u64 = 512;
+/// A shortlist of the default length is never refused for lack of memory.
+const ALWAYS_COMPARED: u64 = 20_000;
 
 struct Compared<'a> {
     hit: Hit<'a>,
@@ -31,6 +37,7 @@ pub fn rerank(
         passing.partition(|hit| level(hit) > request.level);
     tied.par_sort_unstable_by_key(|hit| hit.row.print);
     tied.truncate(request.ties as usize);
+    let _claim = claim_for(above.len() + tied.len(), scores)?;
 
     let is_stopped = |hit: &&Hit| request.rerank && is_screened_out(hit, request);
     let mut response = RerankResponse {
@@ -63,6 +70,25 @@ pub fn rerank(
 fn is_screened_out(hit: &Hit, request: &RerankRequest) -> bool {
     hit.level() < request.thorough_level
         && hit.screen_score.is_some_and(|level| u32::from(level.0) < request.min_screen_score)
+}
+
+fn claim_for(shortlist: usize, scores: &Scores) -> Result<Claim> {
+    let (memory, extra) =
+        (scores.claim.memory(), (shortlist as u64).saturating_sub(ALWAYS_COMPARED));
+    let mut claim = memory.claim();
+    // Half of the limit is left for the scores, this search's included.
+    let most = ALWAYS_COMPARED + memory.limit() / 2 / BYTES_A_COMPARISON;
+    if shortlist as u64 > most {
+        return Err(Code::Invalid.because(format!(
+            "the shortlist has {shortlist} prints on a shard node with the memory to compare {most}; \
+             lower --min-shortlist and --max-shortlist"
+        )));
+    } else if !claim.resize(extra * BYTES_A_COMPARISON) {
+        return Err(
+            Code::Overloaded.because("other long shortlists are in progress; retry shortly")
+        );
+    }
+    Ok(claim)
 }
 
 /// A print that fails a stage stays a candidate: with the quick comparison's score, or with the

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use ridgeline_consensus::{Data, StateMachine, View};
+use ridgeline_consensus::{Claim, Data, StateMachine, View};
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Calibration, IndexChoice, IndexScores, Probe};
 use ridgeline_index::Query;
@@ -34,6 +34,7 @@ pub fn score(
     request: ScoreRequest,
     calibration: Arc<Calibration>,
     views: Vec<ridgeline_consensus::Result<View<Shard>>>,
+    claim: Claim,
     cancelled: &Cancelled,
 ) -> Result<(Scores, ScoreResponse)> {
     let mut response = ScoreResponse::default();
@@ -62,6 +63,7 @@ pub fn score(
         probe,
         calibration,
         choice,
+        claim,
     };
     let filter = Filter { fingers: request.fingers, subjects: hashes(&request.subjects) };
     scores.parts = estimate(&scores, &filter, &indexes, cancelled)?;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use ridgeline_consensus::Data;
+use ridgeline_consensus::{Claim, Data};
 use ridgeline_fingerprint::matcher::{Comparison, Screen};
 use ridgeline_fingerprint::reduction::{Histogram, Level};
 use ridgeline_fingerprint::template::Encoded;
@@ -18,6 +18,9 @@ use crate::index::Part;
 use crate::stored::Row;
 use crate::{Generation, catalogue};
 
+/// What a [`ScoredPart`] keeps of each print.
+pub const BYTES_A_PRINT: u64 = size_of::<(Votes, Option<Bits>, Option<Level>)>() as u64;
+
 pub struct Scores {
     pub probe: Probe,
     pub calibration: Arc<Calibration>,
@@ -27,6 +30,8 @@ pub struct Scores {
     /// The hashes of the subjects whose scores were asked for.
     pub reported: HashSet<u64>,
     pub parts: Vec<ScoredPart>,
+    /// The memory of the parts.
+    pub claim: Claim,
 }
 
 pub struct ScoredPart {

@@ -1,30 +1,28 @@
 //! The commands in a shard's log, and what they do.
 
 mod delete;
-mod propose;
 mod put;
 
 use prost::{Message, Oneof};
 use ridgeline_consensus::{Changes, Error, Result};
+use ridgeline_fingerprint::IndexEntry;
 use ridgeline_proto::Bytes;
 use ridgeline_proto::peer::{PrintRecord, PutOutcome};
 
-pub use self::propose::{delete, put, sweep_uploads};
-use crate::shard::Effects;
-use crate::stored::{self, Tombstone};
+use crate::stored::{self, Row, Tombstone, Totals};
 use crate::{Generation, PrintId};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Command {
     /// The last entry that the writer had seen when it began.
     #[prost(uint64, tag = "1")]
-    as_of: u64,
+    pub as_of: u64,
     #[prost(oneof = "Action", tags = "2, 3, 4, 5, 6")]
-    action: Option<Action>,
+    pub action: Option<Action>,
 }
 
 #[derive(Clone, PartialEq, Oneof)]
-enum Action {
+pub enum Action {
     #[prost(message, tag = "2")]
     Chunk(Chunk),
     #[prost(message, tag = "3")]
@@ -40,31 +38,31 @@ enum Action {
 
 /// A piece of a source, sent ahead of its print.
 #[derive(Clone, PartialEq, Message)]
-struct Chunk {
+pub struct Chunk {
     #[prost(fixed64, tag = "1")]
-    print: PrintId,
+    pub print: PrintId,
     #[prost(fixed64, tag = "2")]
-    subject_hash: u64,
+    pub subject_hash: u64,
     #[prost(bytes = "bytes", tag = "3")]
-    hash: Bytes,
+    pub hash: Bytes,
     #[prost(bytes = "bytes", tag = "4")]
-    data: Bytes,
+    pub data: Bytes,
 }
 
 #[derive(Clone, PartialEq, Message)]
-struct Put {
+pub struct Put {
     #[prost(message, required, tag = "1")]
-    record: PrintRecord,
+    pub record: PrintRecord,
     #[prost(fixed64, tag = "2")]
-    generation: Generation,
+    pub generation: Generation,
     #[prost(bytes = "bytes", tag = "3")]
-    template: Bytes,
+    pub template: Bytes,
     /// The hashes of the chunks that were sent ahead.
     #[prost(bytes = "bytes", repeated, tag = "4")]
-    earlier_chunks: Vec<Bytes>,
+    pub earlier_chunks: Vec<Bytes>,
     /// For most prints the only one, so that they take a single entry.
     #[prost(message, required, tag = "5")]
-    last_chunk: Chunk,
+    pub last_chunk: Chunk,
 }
 
 /// The reply to a command. It is never stored.
@@ -72,11 +70,11 @@ struct Put {
 pub struct Outcome {
     /// Unspecified when a chunk of the source is missing.
     #[prost(enumeration = "PutOutcome", tag = "1")]
-    put: i32,
+    pub put: i32,
     #[prost(fixed64, repeated, tag = "2")]
-    deleted: Vec<PrintId>,
+    pub deleted: Vec<PrintId>,
     #[prost(string, optional, tag = "3")]
-    refusal: Option<String>,
+    pub refusal: Option<String>,
 }
 
 impl Outcome {
@@ -87,6 +85,13 @@ impl Outcome {
     fn refused(cause: &str) -> Self {
         Self { refusal: Some(cause.to_owned()), ..Self::default() }
     }
+}
+
+/// What a command does to the shard in memory.
+pub struct Effects {
+    pub totals: Totals,
+    pub added: Vec<(Generation, Row, IndexEntry)>,
+    pub removed: Vec<(Generation, u64)>,
 }
 
 /// One command being applied.

@@ -1,6 +1,8 @@
 //! What a purge leaves in the files.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ridgeline_fingerprint::template::Encoded;
@@ -45,6 +47,42 @@ async fn a_purge_takes_a_deleted_image_and_template_off_every_node() {
         cluster.purge(node).await;
         assert!(!needles.iter().any(|needle| holds(&cluster, node, needle)));
         assert!(cluster.source(node, 2).await.unwrap() == kept);
+    }
+    cluster.close().await;
+}
+
+/// The size of each file that holds data. RocksDB never changes one, or uses its name again.
+fn data_files(cluster: &Cluster) -> BTreeMap<PathBuf, u64> {
+    let is_data = |path: &PathBuf| path.extension().is_some_and(|it| it == "sst" || it == "blob");
+    let files = files_under(&cluster.folder(1)).into_iter().filter(is_data);
+    files.filter_map(|path| Some((path.clone(), fs::metadata(path).ok()?.len()))).collect()
+}
+
+#[tokio::test]
+async fn a_purge_leaves_the_other_images_where_they_are_until_much_space_can_be_freed() {
+    let cluster = Cluster::of(1).await;
+    let with_image = |id: u64| PutPrintRequest {
+        source: source(id, 100_000).into(),
+        ..print(SHARD, id, &format!("s{id}"), 1)
+    };
+    cluster.put_all(1, (0..60).map(with_image)).await;
+    cluster.purge(1).await;
+    let before = data_files(&cluster);
+    let stored: u64 = before.values().sum();
+
+    cluster.delete(1, "s0").await;
+    cluster.purge(1).await;
+    let new_files = data_files(&cluster).into_iter().filter(|(path, _)| !before.contains_key(path));
+    let written: u64 = new_files.map(|(_, bytes)| bytes).sum();
+    assert!(written < stored / 100, "it wrote {written} bytes of {stored}");
+
+    for id in 1..40 {
+        cluster.delete(1, &format!("s{id}")).await;
+    }
+    cluster.purge(1).await;
+    assert!(data_files(&cluster).values().sum::<u64>() < stored / 2);
+    for id in 40..60 {
+        assert!(cluster.source(1, id).await.unwrap() == source(id, 100_000));
     }
     cluster.close().await;
 }

@@ -2,7 +2,7 @@
 
 use ridgeline_consensus::Change;
 use ridgeline_proto::Code;
-use ridgeline_proto::peer::{CreateReplicaRequest, MemberRole, PurgeNodeRequest};
+use ridgeline_proto::peer::{CreateReplicaRequest, MemberRole, PurgeNodeRequest, RerankRequest};
 
 use crate::cluster::{Cluster, SHARD, eventually};
 use crate::prints::{print, search_for};
@@ -60,6 +60,7 @@ async fn a_replica_that_outgrows_its_node_goes_on_replicating_and_takes_no_snaps
     cluster.restart(2).await;
     cluster.put_all(1, (0..30).map(|id| print(SHARD, id, "ann", 0))).await;
     assert_eq!(cluster.count(2).await, (30, 1));
+    assert!(!cluster.nodes[&2].is_ready());
     let refusal = cluster.try_search(2, search_for(5, &[SHARD]), 9, false).await.unwrap_err();
     assert!(refusal.message.contains("--memory-limit-mib"), "{refusal}");
 
@@ -79,5 +80,19 @@ async fn a_replica_that_outgrows_its_node_goes_on_replicating_and_takes_no_snaps
     assert_eq!(cluster.count(ample).await, (30, 1));
     assert!(!cluster.status(small).caught_up);
     assert!(cluster.status(1).members.iter().any(|it| it.role() == MemberRole::Learner));
+    cluster.close().await;
+}
+
+#[tokio::test]
+async fn scores_that_wait_for_their_cut_off_count_against_a_limit() {
+    let mut cluster = Cluster::of(1).await;
+    cluster.put_all(1, (0..10).map(|id| print(SHARD, id, "ann", 0))).await;
+    cluster.settings.search_bytes = 300;
+    cluster.restart(1).await;
+    let score = async || cluster.client(1).score(search_for(5, &[SHARD])).await;
+    let handle = score().await.unwrap().get_ref().handle;
+    assert_eq!(score().await.unwrap_err().code(), Code::Overloaded.grpc());
+    cluster.client(1).rerank(RerankRequest { handle, ..Default::default() }).await.unwrap();
+    assert_eq!(cluster.try_search(1, search_for(5, &[SHARD]), 1, false).await.unwrap().ids(), [5]);
     cluster.close().await;
 }

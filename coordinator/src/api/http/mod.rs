@@ -15,8 +15,8 @@ use std::sync::{Arc, OnceLock};
 
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{
-    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, WWW_AUTHENTICATE,
-    X_CONTENT_TYPE_OPTIONS,
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, RETRY_AFTER,
+    WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn};
@@ -90,7 +90,8 @@ impl Api {
 async fn call(api: Api, method: MethodDescriptor, request: Request) -> Answer {
     let Service { coordinator, link } = api.service()?;
     let caller = coordinator.sessions.authenticate(authorization(request.headers())).await?;
-    let message = request::read(method.input(), request).await?;
+    let upload = coordinator.uploads.begin();
+    let message = request::read(method.input(), request, &upload).await?;
     Ok(relay::call(link.clone(), caller, &method, message).await?)
 }
 
@@ -138,6 +139,8 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Error { code, message } = self.0;
         let challenge = (code == Code::Unauthenticated).then_some([(WWW_AUTHENTICATE, "Bearer")]);
-        (code.http(), challenge, Json(json!({ "error": message }))).into_response()
+        let advice =
+            matches!(code, Code::Overloaded | Code::Unavailable).then_some([(RETRY_AFTER, "1")]);
+        (code.http(), challenge, advice, Json(json!({ "error": message }))).into_response()
     }
 }

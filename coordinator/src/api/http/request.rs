@@ -1,15 +1,23 @@
 //! Reads a request's message from its query and its body: JSON, a form, or a bare file.
 
 use axum::extract::{FromRequest, Multipart, Query, Request};
-use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
-use ridgeline_proto::{Bytes, MAX_MESSAGE_BYTES, Result};
+use ridgeline_proto::{Bytes, Error, MAX_MESSAGE_BYTES, Result};
 
 use super::{fields, routes};
+use crate::uploads::{self, Upload};
 use ridgeline_node::blocking;
 use ridgeline_proto::invalid;
 
-pub async fn read(descriptor: MessageDescriptor, request: Request) -> Result<DynamicMessage> {
+/// A value of a few bytes takes about a hundred once it is parsed.
+const MAX_JSON_VALUES: usize = 100_000;
+
+pub async fn read(
+    descriptor: MessageDescriptor,
+    request: Request,
+    upload: &Upload,
+) -> Result<DynamicMessage> {
     let headers = request.headers();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let length = header(CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
@@ -19,13 +27,22 @@ pub async fn read(descriptor: MessageDescriptor, request: Request) -> Result<Dyn
     let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
     let Query(query): Query<Vec<(String, String)>> =
         Query::try_from_uri(request.uri()).map_err(|fault| invalid(fault.body_text()))?;
+    if let Err(refusal) = upload.announce(length.unwrap_or(0)) {
+        // A client that asks before it sends has sent nothing yet.
+        if header(EXPECT).is_none() {
+            uploads::discard(request.into_body()).await;
+        }
+        return Err(refusal);
+    }
+    let request = request.map(|body| upload.meter_http(body));
 
     let mut message = DynamicMessage::new(descriptor.clone());
     if content_type.starts_with("multipart/form-data") {
         read_form(&mut message, request).await?;
     } else {
-        let body =
-            Bytes::from_request(request, &()).await.map_err(|fault| invalid(fault.body_text()))?;
+        let body = Bytes::from_request(request, &())
+            .await
+            .map_err(|fault| unread(&fault, fault.body_text()))?;
         let is_file = routes::file_field(&descriptor).is_some()
             && !content_type.starts_with("application/json");
         match body.is_empty() {
@@ -40,7 +57,17 @@ pub async fn read(descriptor: MessageDescriptor, request: Request) -> Result<Dyn
     Ok(message)
 }
 
+/// The reason for which an upload was ended, or else the request's own fault.
+fn unread(fault: &(dyn std::error::Error + 'static), text: String) -> Error {
+    let mut causes = std::iter::successors(Some(fault), |cause| (*cause).source());
+    let ended = causes.find_map(|cause| cause.downcast_ref::<tonic::Status>());
+    ended.map_or_else(|| invalid(text), |status| status.clone().into())
+}
+
 fn read_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<DynamicMessage> {
+    if body.iter().filter(|&&byte| byte == b',').count() >= MAX_JSON_VALUES {
+        return Err(invalid(format!("a JSON body holds at most {MAX_JSON_VALUES} values")));
+    }
     let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let mut reader = serde_json::Deserializer::from_slice(text);
     let message = DynamicMessage::deserialize(descriptor, &mut reader);
@@ -52,7 +79,8 @@ fn read_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<DynamicMessag
 async fn read_form(message: &mut DynamicMessage, request: Request) -> Result<()> {
     let mut form =
         Multipart::from_request(request, &()).await.map_err(|fault| invalid(fault.body_text()))?;
-    let unreadable = |fault: axum::extract::multipart::MultipartError| invalid(fault.body_text());
+    let unreadable =
+        |fault: axum::extract::multipart::MultipartError| unread(&fault, fault.body_text());
     while let Some(part) = form.next_field().await.map_err(unreadable)? {
         match part.name().unwrap_or_default().to_owned() {
             name if name == "file" => {

@@ -12,6 +12,7 @@ use ridgeline_proto::{Context, Result, id_text};
 use tokio::time::{Instant, sleep};
 
 use super::Placement;
+use super::leaders::{Led, next_transfer};
 use super::plan::{Condition, Holder, Placed, next_move};
 use super::step::{Group, Step};
 use crate::cluster::overview::Reports;
@@ -107,7 +108,37 @@ impl Placement {
                 self.nodes.forget_node(*node).await?;
             }
         }
-        Ok(shards.iter().any(|shard| shard.moving.is_some() || !shard.at_rest))
+        let is_busy = shards.iter().any(|shard| shard.moving.is_some() || !shard.at_rest);
+        if !is_busy {
+            self.even_out_leaders(&layouts, &holders, &reports).await?;
+        }
+        Ok(is_busy)
+    }
+
+    /// One shard a round, since its writes wait while the lead changes hands.
+    async fn even_out_leaders(
+        &self,
+        layouts: &[Gallery],
+        holders: &BTreeMap<u64, Holder>,
+        reports: &Reports,
+    ) -> Result<()> {
+        let is_ready =
+            |node: &u64| holders.get(node).is_some_and(|it| it.condition == Condition::Ready);
+        let mut shards = Vec::new();
+        for layout in layouts {
+            for (shard, nodes) in layout.shard_numbers().zip(&layout.shards) {
+                let (id, candidates) =
+                    (layout.group(shard), nodes.iter().copied().filter(is_ready));
+                let leader = group(id, reports).leader().map(|(node, _)| node);
+                shards.extend(leader.map(|leader| Led {
+                    group: id,
+                    leader,
+                    candidates: candidates.collect(),
+                }));
+            }
+        }
+        let Some((shard, to)) = next_transfer(&shards) else { return Ok(()) };
+        self.reconfigure(shard.group, shard.leader, Change::TransferLeader(to)).await
     }
 
     /// Takes the next step for each of the layout's shards.
@@ -186,6 +217,10 @@ impl Placement {
                 return arrive.await.map(|()| self.metrics.count(MOVES, &[]));
             }
         };
+        self.reconfigure(group, leader, change).await
+    }
+
+    async fn reconfigure(&self, group: u64, leader: u64, change: Change) -> Result<()> {
         let request = ReconfigureRequest { group, change: Some(change) };
         let reconfigure = self.directory.call(leader, |link| async move {
             Ok(RaftClient::new(link).reconfigure(request).await?)

@@ -5,6 +5,7 @@
 
 mod drain;
 mod driver;
+mod leaders;
 mod plan;
 mod step;
 

@@ -39,6 +39,10 @@ securityContext:
 {{- $_ := set $settings "join" (include "ridgeline.peers" (dict "root" .root "role" "coordinator" "count" .root.Values.coordinator.replicas "port" 7442)) -}}
 {{- $_ := set $settings "zone" "$(POD_ZONE)" -}}
 {{- $resources := deepCopy .values.resources -}}
+{{- /* A node sizes itself by its memory limit, and without one would take the whole machine's. */ -}}
+{{- with dig "requests" "memory" "" $resources -}}
+  {{- $_ := merge $resources (dict "limits" (dict "memory" .)) -}}
+{{- end -}}
 {{- if $isWorker -}}
   {{- $_ := set $settings "advertise" (printf "$(POD_IP):%d" .peer) -}}
   {{- if .values.gpus -}}

@@ -4,7 +4,10 @@
 {{- end }}
 {{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (printf "%s-coordinator" $name) }}
 {{- if and $running (lt (int .Values.coordinator.replicas) (int $running.spec.replicas)) }}
-{{- fail "coordinator.replicas cannot be lowered: the coordinators that go would still count towards the quorum" }}
+{{- $image := (include "ridgeline.containerBasics" (dict "root" .) | fromYaml).image }}
+{{- if ne $image (first $running.spec.template.spec.containers).image }}
+{{- fail "coordinator.replicas cannot be lowered together with a change of image: the running release must drain the coordinators that go" }}
+{{- end }}
 {{- end }}
 {{- $coordinator := dict "root" . "role" "coordinator" "values" .Values.coordinator "peer" 7442 "http" 7441 }}
 {{- $shardNode := dict "root" . "role" "shard-node" "values" .Values.shardNode "peer" 7450 "http" 7451 }}

@@ -1,70 +1,67 @@
-//! How replicas come and go: at start, on request, and when the store is lost.
+//! How replicas come and go: at start, on request, and when a store is damaged.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use super::Driver;
-use crate::disk::Durability;
+use crate::parallel::in_parallel;
 use crate::replica::Replica;
 use crate::rocks::Rocks;
-use crate::stored::{self, Record};
-use crate::volume::{Holding, Volume};
+use crate::stored::Record;
+use crate::volume::Replication;
 use crate::{Error, GroupId, NodeId, Result, StateMachine};
-
-type Records = Vec<(GroupId, Record)>;
-
-/// Opens the store, or a new one if it is damaged and other nodes can fill that.
-pub fn open_store(volume: &Volume) -> Result<(Arc<Rocks>, Records)> {
-    let open = || {
-        let rocks = Rocks::open(&volume.store())?;
-        let records = stored::records(&rocks)?;
-        Ok((Arc::new(rocks), records))
-    };
-    match open() {
-        Err(damage @ Error::Damaged(_)) if volume.can_be_rebuilt() => {
-            tracing::error!(%damage, "setting the store aside, to rebuild it from the other nodes");
-            volume.set_store_aside()?;
-            open()
-        }
-        opened => opened,
-    }
-}
 
 impl<M: StateMachine> Driver<M> {
     /// Starts to load the groups that have a record. Those that have only a note start empty.
-    pub(super) fn restore_groups(&mut self, records: Records) -> Result<()> {
+    pub(super) fn restore_groups(&mut self) -> Result<()> {
+        let folder = self.volume.folder().clone();
+        let mut groups = BTreeSet::from_iter(folder.groups_in(&folder.stores())?);
+        groups.extend(self.volume.groups());
+        let (removed, groups): (Vec<_>, Vec<_>) = (groups.into_iter())
+            .partition(|&group| self.volume.replication(group) == Some(Replication::Removed));
+        removed.into_iter().try_for_each(|group| folder.discard(&folder.store(group)))?;
+
         let mut queue = Vec::new();
-        for (group, record) in records {
-            match self.volume.holding(group) {
-                Some(Holding::Removed) => {
-                    self.engine.site.disk.write(stored::erase(group), Durability::Synced)?;
+        let stores = in_parallel(&groups, |&group| Rocks::open(&folder.store(group)));
+        for (group, store) in groups.into_iter().zip(stores) {
+            let store = Arc::new(store?);
+            match (Record::read(&*store, group), self.volume.replication(group)) {
+                (Ok(Some(record)), note) => {
+                    let replication = replication_among(record.members.len());
+                    self.volume.note(group, note.unwrap_or(replication))?;
+                    self.loading.insert(group);
+                    let env = self.engine.environment(store.clone());
+                    queue.push((env, group, record, self.engine.seed()));
+                }
+                // The node stopped while it was making this store.
+                (Ok(None), None) => {
+                    store.close();
+                    folder.discard(&folder.store(group))?;
                     continue;
                 }
-                None => self.volume.note(group, holding_among(record.members.len()))?,
-                Some(_) => {}
+                (Ok(None), Some(note)) => {
+                    let lost = self.rebuilding || note == Replication::Alone;
+                    let damage = lost.then(|| Error::damaged("the replica was lost"));
+                    self.engine.start_empty(group, store.clone(), damage);
+                }
+                (Err(error), _) => {
+                    self.engine.start_empty(group, store.clone(), Some(error.into_damage()))
+                }
             }
-            self.loading.insert(group);
-            queue.push((group, record, self.engine.seed()));
+            self.stores.insert(group, store);
         }
-        for group in self.volume.groups() {
-            if !self.loading.contains(&group) {
-                let lost = self.rebuilding || self.volume.holding(group) == Some(Holding::Alone);
-                self.engine
-                    .start_empty(group, lost.then(|| Error::damaged("the replica was lost")));
-            }
-        }
+        self.delete_discarded();
 
         // Two for each core, so that one works while the other waits for the disk.
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = queue.len().min(2 * cores);
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..threads {
-            let (queue, site, inbox) =
-                (queue.clone(), self.engine.site.clone(), self.inbox.clone());
+            let (queue, inbox) = (queue.clone(), self.inbox.clone());
             let next = move || queue.lock().unwrap().pop();
             std::thread::spawn(move || {
-                while let Some((group, record, seed)) = next() {
-                    let loaded = Replica::load(&site, group, record, seed);
+                while let Some((env, group, record, seed)) = next() {
+                    let loaded = Replica::load(&env, group, record, seed);
                     inbox.post(move |driver| driver.finish_loading(group, loaded));
                 }
             });
@@ -76,67 +73,79 @@ impl<M: StateMachine> Driver<M> {
         if self.loading.remove(&group) {
             match loaded {
                 Ok(replica) => drop(self.engine.replicas.insert(group, replica)),
-                Err(error) => self.engine.start_empty(group, Some(error.into_damage())),
+                Err(error) => self.engine.start_empty(
+                    group,
+                    self.stores[&group].clone(),
+                    Some(error.into_damage()),
+                ),
             }
         }
     }
 
     pub fn bootstrap(&mut self, group: GroupId, founders: &[NodeId]) -> Result<()> {
         let distinct: BTreeSet<_> = founders.iter().filter(|&&node| node != 0).collect();
-        if distinct.len() != founders.len() || !distinct.contains(&self.engine.site.node) {
+        if distinct.len() != founders.len() || !distinct.contains(&self.engine.node) {
             return Err(Error::Refused("the founders must differ, and include this node".into()));
         }
         // A second founding would bring back the replica's id without the votes it has cast.
-        if self.volume.holding(group).is_some() {
+        if self.volume.replication(group).is_some() {
             return Ok(());
         }
-        let seed = self.engine.seed();
-        let replica = Replica::bootstrap(&self.engine.site, group, founders, seed)?;
-        self.volume.note(group, holding_among(founders.len()))?;
+        let store = self.open_store(group)?;
+        let (env, seed) = (self.engine.environment(store), self.engine.seed());
+        let replica = Replica::bootstrap(&env, group, founders, seed)?;
+        self.volume.note(group, replication_among(founders.len()))?;
         self.engine.replicas.insert(group, replica);
         self.publish();
         Ok(())
     }
 
     pub fn join(&mut self, group: GroupId) -> Result<()> {
-        if matches!(self.volume.holding(group), None | Some(Holding::Removed)) {
-            self.volume.note(group, Holding::Replicated)?;
-            self.engine.start_empty(group, None);
+        if matches!(self.volume.replication(group), None | Some(Replication::Removed)) {
+            let store = self.open_store(group)?;
+            self.volume.note(group, Replication::Replicated)?;
+            self.engine.start_empty(group, store, None);
             self.publish();
         }
         Ok(())
     }
 
+    fn open_store(&mut self, group: GroupId) -> Result<Arc<Rocks>> {
+        let store = Arc::new(Rocks::open(&self.volume.folder().store(group))?);
+        self.stores.insert(group, store.clone());
+        Ok(store)
+    }
+
+    /// Leaves the store among the discarded ones, for the caller to delete.
     pub fn remove(&mut self, group: GroupId) -> Result<()> {
-        self.volume.note(group, Holding::Removed)?;
+        self.volume.note(group, Replication::Removed)?;
         self.loading.remove(&group);
         if let Some(replica) = self.engine.replicas.remove(&group) {
             replica.view().iter().for_each(|view| view.data.withdraw());
             replica.stop(&Error::NoReplica(group));
         }
         self.publish();
-        self.engine.site.disk.write(stored::erase(group), Durability::Synced)
+        self.stores.remove(&group).inspect(|store| store.close());
+        self.volume.folder().discard(&self.volume.folder().store(group))
     }
 
-    /// A failed checksum marks the whole store as damaged, since RocksDB cannot compact past it.
-    pub(super) fn give_up_store(&mut self, damage: &Error) -> Result<()> {
-        let replaceable = self.volume.can_be_rebuilt();
-        self.loading.clear();
-        for group in self.volume.groups() {
-            let is_empty = self.replica(group).is_ok_and(|replica| replica.view().is_err());
-            if !is_empty && !replaceable {
-                self.engine.start_empty(group, Some(damage.clone()));
+    /// RocksDB cannot compact past a failed checksum, so the replica needs a new store. The only
+    /// replica of a group keeps its own, and stops serving.
+    pub(super) fn replace_damaged_stores(&mut self) -> Result<()> {
+        let damaged = (self.stores.iter())
+            .filter_map(|(&group, store)| Some((group, store.clone(), store.damage()?.clone())));
+        for (group, mut store, damage) in Vec::from_iter(damaged) {
+            // The loader will meet the damage, or else it is dealt with once the loader is done.
+            let Some(replica) = self.engine.replicas.get(&group) else { continue };
+            if self.volume.replication(group) == Some(Replication::Replicated) {
+                store.close();
+                self.volume.folder().set_aside(&self.volume.folder().store(group))?;
+                self.rebuilding = true;
+                store = self.open_store(group)?;
+            } else if replica.view().is_err() {
+                continue;
             }
-        }
-        if replaceable {
-            self.rocks.close();
-            self.volume.set_store_aside()?;
-            self.rocks = Arc::new(Rocks::open(&self.volume.store())?);
-            self.engine.site.disk = self.rocks.clone();
-            self.rebuilding = true;
-            for group in self.volume.groups() {
-                self.engine.start_empty(group, Some(damage.clone()));
-            }
+            self.engine.start_empty(group, store, Some(damage));
         }
         Ok(())
     }
@@ -145,8 +154,9 @@ impl<M: StateMachine> Driver<M> {
     pub(super) fn update_volume(&mut self) -> Result<()> {
         for (&group, replica) in &self.engine.replicas {
             if replica.view().is_ok() {
-                let holding = if replica.is_alone() { Holding::Alone } else { Holding::Replicated };
-                self.volume.note(group, holding)?;
+                let replication =
+                    if replica.is_alone() { Replication::Alone } else { Replication::Replicated };
+                self.volume.note(group, replication)?;
             }
         }
         let is_back = |replica: &Replica<M>| replica.status().caught_up;
@@ -154,37 +164,24 @@ impl<M: StateMachine> Driver<M> {
         {
             tracing::info!("every replica has been rebuilt");
             self.rebuilding = false;
-            for store in self.volume.stores_set_aside()? {
-                std::thread::spawn(move || {
-                    if let Err(error) = std::fs::remove_dir_all(&store) {
-                        tracing::warn!(%error, path = %store.display(), "a damaged store remains");
-                    }
-                });
+            for store in self.volume.folder().stores_set_aside()? {
+                self.volume.folder().discard(&store)?;
             }
+            self.delete_discarded();
         }
         Ok(())
     }
 
-    pub fn store_bytes(&self) -> Result<u64> {
-        self.volume.store_bytes()
-    }
-
-    /// Drops every applied entry from the logs, and gives the store, for its files to be rewritten.
-    pub fn drop_applied_entries(&mut self) -> Result<Arc<Rocks>> {
-        if !self.loading.is_empty() || !self.volume.stores_set_aside()?.is_empty() {
-            return Err(Error::Unavailable("the node is still loading or rebuilding its replicas"));
-        }
-        let (needed, free) = (self.volume.store_bytes()? >> 20, self.free_bytes >> 20);
-        if needed >= free {
-            let cause =
-                format!("a purge needs up to {needed} MiB of free disk, and has {free} MiB");
-            return Err(Error::Refused(cause));
-        }
-        self.engine.replicas.values_mut().try_for_each(|replica| replica.compact(u64::MAX))?;
-        Ok(self.rocks.clone())
+    fn delete_discarded(&self) {
+        let folder = self.volume.folder().clone();
+        std::thread::spawn(move || {
+            if let Err(error) = folder.delete_discarded() {
+                tracing::warn!(%error, "a discarded store remains until the next purge");
+            }
+        });
     }
 }
 
-fn holding_among(members: usize) -> Holding {
-    if members == 1 { Holding::Alone } else { Holding::Replicated }
+fn replication_among(members: usize) -> Replication {
+    if members == 1 { Replication::Alone } else { Replication::Replicated }
 }

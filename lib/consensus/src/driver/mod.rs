@@ -2,8 +2,9 @@
 
 mod groups;
 mod published;
+mod transport;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
@@ -15,13 +16,14 @@ use ridgeline_proto::link::Dial;
 use ridgeline_proto::peer::Envelope;
 use tokio::sync::{oneshot, watch};
 
-pub use self::published::{Published, Standing};
+pub use self::published::{Published, PublishedReplica};
+use self::transport::Transport;
 use crate::engine::Engine;
-use crate::replica::{Replica, Site};
+use crate::migration::migrate;
+use crate::parallel::in_parallel;
+use crate::replica::Replica;
 use crate::rocks::Rocks;
-use crate::service::Turn;
-use crate::snapshot::Received;
-use crate::transport::Transport;
+use crate::snapshot::{Received, SnapshotPermit};
 use crate::volume::Volume;
 use crate::{Error, GroupId, NodeId, Result, Settings, StateMachine, scrub};
 
@@ -59,17 +61,19 @@ pub struct Driver<M> {
     pub engine: Engine<M>,
     pub stopping: bool,
     volume: Volume,
-    rocks: Arc<Rocks>,
+    /// One for each group that is running or loading.
+    stores: BTreeMap<GroupId, Arc<Rocks>>,
     transport: Transport<M>,
     inbox: Inbox<M>,
     published: watch::Sender<Published<M>>,
     loading: BTreeSet<GroupId>,
-    /// Held until the snapshots that were offered are stored.
-    turns: Vec<Turn>,
-    /// A damaged store lies beside the one in use.
+    /// Cached until the snapshots that were offered are stored.
+    permits: Vec<SnapshotPermit>,
+    /// A damaged store lies beside those in use.
     rebuilding: bool,
     free_bytes: u64,
-    scrub: Option<JoinHandle<Result<()>>>,
+    reclaim: Option<JoinHandle<()>>,
+    scrub: Option<JoinHandle<()>>,
     scrubbed_at: Instant,
 }
 
@@ -81,27 +85,29 @@ impl<M: StateMachine> Driver<M> {
         dial: Arc<dyn Dial>,
         settings: Settings,
     ) -> Result<(Inbox<M>, watch::Receiver<Published<M>>)> {
-        let volume = Volume::open(path)?;
-        let (rocks, records) = groups::open_store(&volume)?;
+        // A node has many stores, and the usual soft limit of 1,024 files is too low for them.
+        rlimit::increase_nofile_limit(u64::MAX).map_err(Error::at(path))?;
+        let volume = Volume::open(path, migrate::<M>)?;
         let (sender, jobs) = mpsc::channel();
         let inbox = Inbox(sender);
-        let (published, watcher) = watch::channel(Published::nothing(rocks.clone()));
+        let (published, watcher) = watch::channel(Published::nothing());
         let mut driver = Self {
-            engine: Engine::new(Site { node, disk: rocks.clone(), settings }, rand::random()),
+            engine: Engine::new(node, settings, rand::random()),
             stopping: false,
             transport: Transport::new(dial, inbox.clone()),
             inbox: inbox.clone(),
             published,
             loading: BTreeSet::new(),
-            turns: Vec::new(),
-            rebuilding: !volume.stores_set_aside()?.is_empty(),
-            free_bytes: volume.free_bytes()?,
+            permits: Vec::new(),
+            rebuilding: !volume.folder().stores_set_aside()?.is_empty(),
+            free_bytes: volume.folder().free_bytes()?,
+            reclaim: None,
             scrub: None,
             scrubbed_at: Instant::now(),
             volume,
-            rocks,
+            stores: BTreeMap::new(),
         };
-        driver.restore_groups(records)?;
+        driver.restore_groups()?;
         driver.publish();
         let thread = std::thread::Builder::new().name("raft".into());
         thread.spawn(move || driver.run(jobs)).expect("a thread can be started");
@@ -115,9 +121,8 @@ impl<M: StateMachine> Driver<M> {
             tracing::error!(%error, "the replicas have stopped");
         }
         self.engine.replicas.clear();
-        self.rocks.close();
-        self.published
-            .send_replace(Published { failure, ..Published::nothing(self.rocks.clone()) });
+        in_parallel(&Vec::from_iter(self.stores.values()), |store| store.close());
+        self.published.send_replace(Published { failure, ..Published::nothing() });
     }
 
     fn serve(&mut self, jobs: &Receiver<Job<M>>) -> Result<()> {
@@ -132,42 +137,53 @@ impl<M: StateMachine> Driver<M> {
             // Missed ticks are not made up, or a node that was stalled would depose its leaders.
             if Instant::now() >= next_tick {
                 self.tick()?;
-                next_tick = Instant::now() + self.engine.site.settings.tick;
+                next_tick = Instant::now() + self.engine.settings.tick;
             }
-            let disk = self.engine.site.disk.clone();
-            let advanced =
-                self.engine.advance(&mut |node, sent| self.transport.send(node, sent, &disk));
-            busy = match self.rocks.damage().cloned() {
-                Some(damage) => self.give_up_store(&damage).map(|()| false)?,
-                None => advanced?,
-            };
-            self.turns.clear();
+            busy = self.engine.advance(&mut |node, sent| self.transport.send(node, sent))?;
+            self.replace_damaged_stores()?;
+            self.permits.clear();
             self.publish();
         }
         Ok(())
     }
 
     fn tick(&mut self) -> Result<()> {
-        self.free_bytes = self.volume.free_bytes()?;
+        self.free_bytes = self.volume.folder().free_bytes()?;
         let disk_low = self.is_disk_low();
         for replica in self.engine.replicas.values_mut() {
             replica.tick(disk_low);
         }
         self.scrub_if_due();
+        self.reclaim_if_due();
         self.update_volume()
     }
 
     fn is_disk_low(&self) -> bool {
-        self.free_bytes < self.engine.site.settings.reserve_bytes
+        self.free_bytes < self.engine.settings.reserve_bytes
     }
 
     /// The store itself remembers what the scrub finds.
     fn scrub_if_due(&mut self) {
         if self.scrub.as_ref().is_some_and(|scrub| !scrub.is_finished()) {
             self.scrubbed_at = Instant::now();
-        } else if self.scrubbed_at.elapsed() >= self.engine.site.settings.scrub_interval {
-            let rocks = self.rocks.clone();
-            self.scrub = Some(std::thread::spawn(move || scrub::read_everything(&*rocks)));
+        } else if self.scrubbed_at.elapsed() >= self.engine.settings.scrub_interval {
+            let stores = Vec::from_iter(self.stores.values().cloned());
+            let scrub =
+                move || stores.iter().for_each(|store| drop(scrub::read_everything(&**store)));
+            self.scrub = Some(std::thread::spawn(scrub));
+        }
+    }
+
+    /// Frees the space of the copies that snapshots have replaced, or have left unfinished.
+    fn reclaim_if_due(&mut self) {
+        let is_due = |store: &&Arc<Rocks>| store.has_dropped_a_slot() && store.damage().is_none();
+        let stores = Vec::from_iter(self.stores.values().filter(is_due).cloned());
+        if !stores.is_empty() && self.reclaim.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.reclaim = Some(std::thread::spawn(move || {
+                for error in stores.iter().filter_map(|store| store.reclaim().err()) {
+                    tracing::debug!(%error, "the space of an old copy was not freed yet");
+                }
+            }));
         }
     }
 
@@ -178,15 +194,14 @@ impl<M: StateMachine> Driver<M> {
         self.engine.replicas.get_mut(&group).ok_or(Error::NoReplica(group))
     }
 
-    pub fn offer(&mut self, snapshot: Received<M>, turn: Turn) -> Result<()> {
-        self.turns.push(turn);
-        self.replica(snapshot.label.group)?.offer(snapshot)
+    pub fn offer(&mut self, snapshot: Received<M>, permit: SnapshotPermit) -> Result<()> {
+        self.permits.push(permit);
+        self.replica(snapshot.meta.group)?.offer(snapshot)
     }
 
     pub fn receive(&mut self, envelope: Envelope) {
         if let Some(replica) = self.engine.replicas.get_mut(&envelope.group) {
-            let disk = &self.engine.site.disk;
-            replica.receive(envelope, &mut |node, sent| self.transport.send(node, sent, disk));
+            replica.receive(envelope, &mut |node, sent| self.transport.send(node, sent));
         }
     }
 }

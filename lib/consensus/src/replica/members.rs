@@ -59,17 +59,20 @@ impl<M: StateMachine> Replica<M> {
             (Change::TransferLeader(_), _) => {
                 return Err(Error::Refused(format!("node {node:016x} is not a voter")));
             }
+            // The members already are as asked. That is final only if no other change is pending.
             _ => return Ok(self.may_reconfigure()),
         }
         Ok(false)
     }
 
     fn check_removal(&self, node: NodeId) -> Result<()> {
-        if node == self.site.node {
+        if node == self.env.node {
             return Err(Error::Refused("the leader cannot be removed: transfer first".into()));
         }
         let staying = || self.voters().filter(|voter| voter.node != node);
-        let answers = |voter: &&Member| self.lately_heard(voter.replica).is_some();
+        let answers = |voter: &&Member| self.live_peer(voter.replica).is_some();
+        // The leader counts itself. Without a live majority of the remaining voters, the group
+        // could not even commit the change that would undo this one.
         if 2 * (1 + staying().filter(answers).count()) <= staying().count() {
             return Err(Error::Unavailable("too few of the remaining voters answer"));
         }
@@ -80,16 +83,17 @@ impl<M: StateMachine> Replica<M> {
     pub fn transfer_leadership(&mut self) -> bool {
         let matched = |replica: &ReplicaId| self.raft.raft.prs().get(*replica).map(|p| p.matched);
         let live =
-            self.voters().map(|voter| voter.replica).filter(|id| self.lately_heard(*id).is_some());
-        let heir = live.max_by_key(matched).filter(|_| self.leads());
-        if let (Some(heir), None) = (heir, self.raft.raft.lead_transferee) {
-            self.raft.transfer_leader(heir);
+            self.voters().map(|voter| voter.replica).filter(|id| self.live_peer(*id).is_some());
+        let transferee = live.max_by_key(matched).filter(|_| self.leads());
+        if let (Some(transferee), None) = (transferee, self.raft.raft.lead_transferee) {
+            self.raft.transfer_leader(transferee);
         }
-        heir.is_some()
+        transferee.is_some()
     }
 
     /// A node has another replica than the one addressed. That one takes its place, as a learner.
     pub(super) fn replace(&mut self, node: NodeId, successor: Successor) {
+        // A late answer that names a replica which has been replaced already changes nothing.
         let Some(old) = self.member_on(node).filter(|old| old.replica == successor.addressed)
         else {
             return;
@@ -106,7 +110,7 @@ impl<M: StateMachine> Replica<M> {
         let raft = &self.raft.raft;
         let has_caught_up = |member: &&Member| {
             member.role() == MemberRole::CatchingUp
-                && self.lately_heard(member.replica).is_some()
+                && self.live_peer(member.replica).is_some()
                 && raft.prs().get(member.replica).is_some_and(|progress| {
                     progress.matched > 0
                         && progress.state != ProgressState::Snapshot
@@ -137,6 +141,9 @@ impl<M: StateMachine> Replica<M> {
     }
 
     pub(super) fn apply_members(&mut self, membership: &Bytes) -> Result<()> {
+        // The entry holds the whole new list, and Raft takes single changes, so they are found by
+        // comparing the lists. A replacement removes a voter and adds a learner: at most one vote
+        // changes, which keeps the old and the new majorities overlapping.
         let members = Membership::decode(membership.clone())?.members;
         let old = std::mem::replace(&mut self.record.members, members.clone());
         let is_gone = |old: &&Member| members.iter().all(|new| new.replica != old.replica);

@@ -1,6 +1,6 @@
 //! Commands on their way into the log.
 //!
-//! A command is stamped with the term in which it is sent, and only that term's leader takes it,
+//! A command is marked with the term in which it is sent, and only that term's leader takes it,
 //! once. So it can be sent again freely within the term, and it is known to be lost as soon as an
 //! entry of a later term is applied.
 
@@ -18,7 +18,7 @@ const TIMEOUT_TICKS: u64 = 150;
 
 /// The context of an entry or of a read request.
 #[derive(Clone, Copy, PartialEq, Message)]
-pub struct Stamp {
+pub struct RequestId {
     /// Random, and new each time a replica starts.
     #[prost(fixed64, tag = "1")]
     pub origin: u64,
@@ -62,23 +62,25 @@ impl Proposals {
     }
 
     /// What is to be sent to the leader of `term` now.
-    pub fn due(&mut self, term: u64, now: u64) -> Vec<(Stamp, Bytes)> {
+    pub fn due(&mut self, term: u64, now: u64) -> Vec<(RequestId, Bytes)> {
         let oldest = self.waiting.keys().next().copied().unwrap_or(0);
         let mut due = Vec::new();
         for (&sequence, proposal) in &mut self.waiting {
             let overdue = now >= proposal.sent_at + RESEND_TICKS;
+            // A proposal from an earlier term may still be committed, and the new leader would not
+            // know it as a duplicate. It waits until it is answered or `begin_term` shows it lost.
             if proposal.sent_in.is_none_or(|sent_in| sent_in == term && overdue) {
                 (proposal.sent_in, proposal.sent_at) = (Some(term), now);
-                let stamp = Stamp { origin: self.origin, sequence, oldest, term };
-                due.push((stamp, proposal.command.clone()));
+                let request_id = RequestId { origin: self.origin, sequence, oldest, term };
+                due.push((request_id, proposal.command.clone()));
             }
         }
         due
     }
 
-    pub fn answer(&mut self, stamp: Stamp, reply: Vec<u8>) {
-        if stamp.origin == self.origin
-            && let Some(proposal) = self.waiting.remove(&stamp.sequence)
+    pub fn answer(&mut self, request_id: RequestId, reply: Vec<u8>) {
+        if request_id.origin == self.origin
+            && let Some(proposal) = self.waiting.remove(&request_id.sequence)
         {
             let _ = proposal.reply.send(Ok(reply));
         }

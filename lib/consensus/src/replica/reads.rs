@@ -4,7 +4,7 @@
 //! replica has applied that much. All the reads that wait share one request.
 
 use super::Reply;
-use super::proposals::Stamp;
+use super::proposals::RequestId;
 use crate::{Error, View};
 
 const RESEND_TICKS: u64 = 2;
@@ -46,21 +46,24 @@ impl<M> Reads<M> {
     }
 
     /// The request to send to the leader of `term` now, if any.
-    pub fn due(&mut self, term: u64, now: u64) -> Option<Stamp> {
+    pub fn due(&mut self, term: u64, now: u64) -> Option<RequestId> {
         let newest = self.waiting.last().filter(|read| read.index.is_none());
+        // A read needs a request that was sent after it began. The first request is sent even if no
+        // read waits, because its answer says when the replica has caught up.
         let unasked = self.asked == 0 || newest.is_some_and(|read| read.after == self.asked);
         let unanswered = newest.is_some() || self.first_index.is_none();
         (unasked || (unanswered && now >= self.asked_at + RESEND_TICKS)).then(|| {
             (self.asked, self.asked_at) = (self.asked + 1, now);
-            Stamp { origin: self.origin, sequence: self.asked, oldest: self.asked, term }
+            RequestId { origin: self.origin, sequence: self.asked, oldest: self.asked, term }
         })
     }
 
-    pub fn confirm(&mut self, request: Stamp, index: u64) {
+    pub fn confirm(&mut self, request: RequestId, index: u64) {
         if request.origin != self.origin {
             return;
         }
         self.first_index.get_or_insert(index);
+        // A read that began after this request was sent could miss a write if it took this index.
         for read in self.waiting.iter_mut().filter(|read| read.after < request.sequence) {
             read.index.get_or_insert(index);
         }

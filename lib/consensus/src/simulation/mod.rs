@@ -20,7 +20,8 @@ pub use self::disk::MemoryDisk;
 pub use self::history::List;
 use self::history::{Read, Write};
 use self::world::{GROUPS, NODES, World};
-use crate::{Change, Error, GroupId, NodeId};
+use crate::quorum_loss::recover_group;
+use crate::{Change, Error, GroupId, NodeId, RecoveryOutcome};
 
 const QUICK_SEEDS: Range<u64> = 0..10;
 const STEPS: u32 = 2500;
@@ -224,4 +225,47 @@ fn a_seed_always_gives_the_same_run() {
     simulate(99, &mut first);
     simulate(99, &mut second);
     assert_eq!(first, second);
+}
+
+#[test]
+fn a_new_replica_catches_up_although_the_log_outgrows_its_limit_during_each_snapshot() {
+    let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
+    run.world.snapshot_steps = 100;
+    let became_voter = (0..600).any(|_| {
+        run.world.step();
+        let Some(status) = run.leader_status(group) else { return false };
+        run.write(status.leader, group);
+        let _ = run.world.replica(status.leader, group).unwrap().reconfigure(Change::AddVoter(4));
+        voters(&status).contains(&4)
+    });
+    assert!(became_voter, "it is still behind after {} snapshots", run.world.snapshots);
+}
+
+#[test]
+fn a_lone_survivor_that_is_recovered_keeps_its_whole_log_and_takes_writes() {
+    let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
+    for _ in 0..100 {
+        run.write(1, group);
+        run.world.step();
+    }
+    // The leader's log ends with a change of members that is not committed, and names the lost.
+    let survivor = run.leader_status(group).unwrap().leader;
+    let lost = Vec::from_iter(NODES.into_iter().filter(|node| *node != survivor));
+    lost.iter().for_each(|node| run.world.crash(*node));
+    run.world.replica(survivor, group).unwrap().reconfigure(Change::AddLearner(4)).unwrap();
+    run.world.step();
+    run.world.crash(survivor);
+
+    let disk = run.world.node(survivor).disk.clone();
+    let outcome = |lost| recover_group(&*disk, group, lost).unwrap().outcome;
+    assert_eq!(outcome(&lost[..1]), RecoveryOutcome::HasMajority);
+    assert_eq!(outcome(&lost), RecoveryOutcome::Recovered);
+    run.world.start(survivor);
+    let known = run.world.histories[&group].known;
+    for _ in 0..20 {
+        run.write(survivor, group);
+        run.world.step();
+    }
+    assert!(known > 0 && run.world.histories[&group].known >= known + 15);
+    assert_eq!(voters(&run.leader_status(group).unwrap()), [survivor]);
 }

@@ -10,8 +10,8 @@ use ridgeline_proto::peer::{Envelope, SnapshotChunk};
 use super::MemoryDisk;
 use super::history::{History, List};
 use crate::engine::Engine;
-use crate::replica::{Outgoing, Replica, Site};
-use crate::snapshot::{self, Label};
+use crate::replica::{Environment, Outgoing, Replica};
+use crate::snapshot::{self, SnapshotMeta};
 use crate::stored::Record;
 use crate::{GroupId, NodeId, ReplicaId, Settings};
 
@@ -47,6 +47,8 @@ pub struct World {
     /// The chance that a message is lost, and likewise repeated, and likewise late.
     pub noise: f64,
     pub snapshots: u64,
+    /// How many steps longer than a message a snapshot takes.
+    pub snapshot_steps: u64,
     step: u64,
     /// By the step at which they arrive.
     in_flight: BTreeMap<u64, Vec<(NodeId, Parcel)>>,
@@ -61,22 +63,23 @@ impl World {
             cuts: BTreeSet::new(),
             noise: 0.0,
             snapshots: 0,
+            snapshot_steps: 0,
             step: 0,
             in_flight: BTreeMap::new(),
         };
         for (group, founders) in FOUNDERS {
             for node in founders {
-                Replica::<List>::bootstrap(&world.site(node), group, &founders, 0).unwrap();
+                Replica::<List>::bootstrap(&world.env(node), group, &founders, 0).unwrap();
             }
         }
         NODES.into_iter().for_each(|node| world.start(node));
         world
     }
 
-    fn site(&self, node: NodeId) -> Site {
+    fn env(&self, node: NodeId) -> Environment {
         // A log this short makes snapshots common.
         let settings = Settings { max_log_bytes: 600, compact_entries: 3, ..Settings::default() };
-        Site { node, disk: self.nodes[&node].disk.clone(), settings }
+        Environment { node, disk: self.nodes[&node].disk.clone(), settings }
     }
 
     pub fn node(&mut self, node: NodeId) -> &mut Node {
@@ -91,15 +94,15 @@ impl World {
         if self.node(node).engine.is_some() {
             return;
         }
-        let site = self.site(node);
-        let mut engine = Engine::new(site.clone(), self.random.random());
+        let env = self.env(node);
+        let mut engine = Engine::new(node, env.settings.clone(), self.random.random());
         for group in GROUPS {
-            match Record::read(&*site.disk, group).unwrap() {
+            match Record::read(&*env.disk, group).unwrap() {
                 Some(record) => {
-                    let replica = Replica::load(&site, group, record, engine.seed()).unwrap();
+                    let replica = Replica::load(&env, group, record, engine.seed()).unwrap();
                     engine.replicas.insert(group, replica);
                 }
-                None => engine.start_empty(group, None),
+                None => engine.start_empty(group, env.disk.clone(), None),
             }
         }
         self.node(node).engine = Some(engine);
@@ -141,10 +144,10 @@ impl World {
         let advanced = engine.advance(&mut |to, outgoing| sent.push((to, outgoing)));
         for (to, outgoing) in sent {
             match outgoing {
-                Outgoing::Signal(envelope) | Outgoing::Entries(envelope) => {
+                Outgoing::Control(envelope) | Outgoing::Entries(envelope) => {
                     self.send(node, to, Parcel::Message(envelope));
                 }
-                Outgoing::Snapshot(envelope) => self.send_snapshot(node, to, &envelope),
+                Outgoing::Snapshot(envelope, _) => self.send_snapshot(node, to, &envelope),
             }
         }
         match advanced {
@@ -197,7 +200,8 @@ impl World {
     }
 
     fn post(&mut self, to: NodeId, parcel: Parcel, delay: std::ops::Range<u64>) {
-        let arrival = self.step + self.random.random_range(delay);
+        let copying = if matches!(parcel, Parcel::Message(_)) { 0 } else { self.snapshot_steps };
+        let arrival = self.step + self.random.random_range(delay) + copying;
         self.in_flight.entry(arrival).or_default().push((to, parcel));
     }
 
@@ -207,17 +211,18 @@ impl World {
                 let Some(replica) = self.replica(node, envelope.group) else { return };
                 let mut answers = Vec::new();
                 replica.receive(envelope, &mut |to, outgoing| answers.push((to, outgoing)));
-                if let Some((to, Outgoing::Signal(answer))) = answers.pop() {
+                if let Some((to, Outgoing::Control(answer))) = answers.pop() {
                     self.send(node, to, Parcel::Message(answer));
                 }
             }
             Parcel::Snapshot(chunks) => {
                 let mut chunks = chunks.into_iter();
-                let label = Label::read(chunks.next().unwrap(), self.random.random()).unwrap();
-                let (group, disk) = (label.group, self.node(node).disk.clone());
+                let meta =
+                    SnapshotMeta::read(chunks.next().unwrap(), self.random.random()).unwrap();
+                let (group, disk) = (meta.group, self.node(node).disk.clone());
                 let Some(replica) = self.replica(node, group) else { return };
                 let received =
-                    snapshot::receive(disk, &Default::default(), label, &mut || Ok(chunks.next()))
+                    snapshot::receive(disk, &Default::default(), meta, &mut || Ok(chunks.next()))
                         .unwrap();
                 self.snapshots += u64::from(replica.offer(received).is_ok());
                 self.advance(node);

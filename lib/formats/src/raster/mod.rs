@@ -5,6 +5,7 @@ mod grey;
 mod jpeg;
 mod jpeg2000;
 mod raw;
+mod size;
 mod tags;
 mod tiff;
 
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Claim, FormatError, Result, limits, wsq};
 pub(crate) use raw::Raw;
+pub(crate) use size::dimensions;
 
 /// Stored by position: add variants at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

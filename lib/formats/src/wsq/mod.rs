@@ -48,6 +48,17 @@ pub(crate) fn tag(bytes: &[u8]) -> Option<Claim> {
     }
 }
 
+pub(crate) fn dimensions(bytes: &[u8]) -> Option<(u32, u32)> {
+    let mut cursor = Cursor::new(bytes, WHAT);
+    cursor.skip(2).ok()?;
+    loop {
+        let (marker, segment) = (cursor.u16().ok()?, segment(&mut cursor).ok()?);
+        if marker == FRAME {
+            return Frame::read(segment).ok().map(|it| (it.width as u32, it.height as u32));
+        }
+    }
+}
+
 fn segment<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
     let length = cursor.u16()?;
     cursor.part(length.into(), 2)

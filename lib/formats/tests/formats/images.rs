@@ -23,6 +23,14 @@ fn lossless_forms_give_the_same_pixels() {
 }
 
 #[test]
+fn the_size_of_every_form_is_known_without_decoding_it() {
+    for (name, bytes) in [files_in("lossless"), files_in("lossy")].concat() {
+        let (width, height) = probe(&bytes, Overrides::default()).unwrap().source.sides().unwrap();
+        assert_eq!((width * height) as usize, print().len(), "{name}");
+    }
+}
+
+#[test]
 fn lossy_forms_give_nearly_the_same_pixels() {
     let mut greys = print().into_raw();
     greys.sort_unstable();

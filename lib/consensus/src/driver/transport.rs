@@ -14,24 +14,23 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::Inbox;
 use crate::disk::Disk;
-use crate::driver::Inbox;
 use crate::replica::Outgoing;
-use crate::{Error, NodeId, StateMachine, snapshot};
+use crate::snapshot::{self, CHUNK_TIMEOUT};
+use crate::{Error, NodeId, StateMachine};
 
 const QUEUED_ENVELOPES: usize = 1024;
 const BATCH_BYTES: usize = 1 << 20;
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(3);
 const SNAPSHOTS_AT_ONCE: usize = 2;
-/// How long either end of a snapshot waits for the next chunk to move.
-pub const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the receiver of a snapshot may take to load it.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(1800);
 
 /// Heartbeats and votes have a lane of their own, so that they never wait behind entries.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Lane {
-    Light,
+    Control,
     Bulk,
 }
 
@@ -40,23 +39,21 @@ pub struct Transport<M> {
     dial: Arc<dyn Dial>,
     inbox: Inbox<M>,
     queues: HashMap<(NodeId, Lane), mpsc::Sender<Envelope>>,
-    snapshot_turns: Arc<Semaphore>,
+    snapshot_permits: Arc<Semaphore>,
 }
 
 impl<M: StateMachine> Transport<M> {
     pub fn new(dial: Arc<dyn Dial>, inbox: Inbox<M>) -> Self {
-        let snapshot_turns = Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE));
-        Self { runtime: Handle::current(), dial, inbox, queues: HashMap::new(), snapshot_turns }
+        let snapshot_permits = Arc::new(Semaphore::new(SNAPSHOTS_AT_ONCE));
+        Self { runtime: Handle::current(), dial, inbox, queues: HashMap::new(), snapshot_permits }
     }
 
     /// Never waits. What does not fit in the queue is lost, and Raft sends it again.
-    pub fn send(&mut self, node: NodeId, outgoing: Outgoing, disk: &Arc<dyn Disk>) {
+    pub fn send(&mut self, node: NodeId, outgoing: Outgoing) {
         let (envelope, lane) = match outgoing {
-            Outgoing::Signal(envelope) => (envelope, Lane::Light),
+            Outgoing::Control(envelope) => (envelope, Lane::Control),
             Outgoing::Entries(envelope) => (envelope, Lane::Bulk),
-            Outgoing::Snapshot(envelope) => {
-                return self.start_snapshot(node, envelope, disk.clone());
-            }
+            Outgoing::Snapshot(envelope, disk) => return self.start_snapshot(node, envelope, disk),
         };
         let queue = self.queues.entry((node, lane)).or_insert_with(|| {
             let (queue, queued) = mpsc::channel(QUEUED_ENVELOPES);
@@ -68,13 +65,13 @@ impl<M: StateMachine> Transport<M> {
 
     fn start_snapshot(&self, node: NodeId, envelope: Envelope, disk: Arc<dyn Disk>) {
         let Ok(replica) = snapshot::request(&envelope).map(|request| request.to) else { return };
-        let (dial, inbox, turns) =
-            (self.dial.clone(), self.inbox.clone(), self.snapshot_turns.clone());
+        let (dial, inbox, permits) =
+            (self.dial.clone(), self.inbox.clone(), self.snapshot_permits.clone());
         self.runtime.spawn(async move {
             let group = envelope.group;
-            let turn = turns.acquire().await;
+            let permit = permits.acquire().await;
             let sent = stream_snapshot(node, &*dial, envelope, disk).await;
-            drop(turn);
+            drop(permit);
             if let Err(error) = &sent {
                 tracing::warn!(group, node = format!("{node:016x}"), %error, "a snapshot failed");
                 sleep(Duration::from_millis(500)).await;
@@ -132,8 +129,20 @@ async fn stream_snapshot(
     let runtime = Handle::current();
     let reading = tokio::task::spawn_blocking(move || {
         snapshot::send(&*disk, &envelope, &mut |chunk| {
-            let sent = runtime.block_on(sink.send_timeout(chunk, CHUNK_TIMEOUT));
-            sent.map_err(|_| Error::Unavailable("the node stopped taking chunks"))
+            // The Raft thread waits for this reader when it closes the store, so a receiver that
+            // has stalled must not keep it here.
+            let closed = async {
+                while disk.check().is_ok() {
+                    sleep(Duration::from_millis(50)).await;
+                }
+            };
+            let sent = runtime.block_on(async {
+                tokio::select! {
+                    sent = sink.send_timeout(chunk, CHUNK_TIMEOUT) => sent.ok(),
+                    () = closed => None,
+                }
+            });
+            sent.ok_or(Error::Unavailable("the node stopped taking chunks"))
         })
     });
     let timeout = async {

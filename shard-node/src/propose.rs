@@ -13,9 +13,9 @@ use ridgeline_proto::peer::{DeletePrintsRequest, PutOutcome, PutPrintRequest};
 use ridgeline_proto::{Bytes, Code, Result};
 use sha2::{Digest, Sha256};
 
-use super::{Action, Chunk, Command, Outcome, Put};
 use crate::catalogue::check_subject;
-use crate::{PrintId, Shard, capacity, stored};
+use crate::write::{Action, Chunk, Command, Outcome, Put};
+use crate::{PrintId, Shard, stored};
 
 /// Leaves room in an entry for the template and the record.
 const CHUNK_BYTES: usize = MAX_COMMAND_BYTES / 2;
@@ -25,7 +25,6 @@ pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutc
     let record = print.ok_or_else(|| Code::Invalid.because("the write has no print"))?;
     check_subject(&record.subject)?;
     check_template(&template)?;
-    capacity::check_enrolment(host, shard)?;
 
     let subject_hash = stored::subject_hash(&record.subject);
     let chunk_of = |data: Bytes| Chunk {

@@ -1,13 +1,27 @@
-{{- /* It runs before every upgrade and rollback, and ends at once if no node is to go. */}}
+{{- /*
+The first job runs before every upgrade and rollback, and ends at once if no node is to go.
+
+The second stops an upgrade of a cluster that is not healthy. With the parallel pod policy, Kubernetes
+restarts pods whether or not another is down, which could take a majority with it. A rollback is let
+through, since it is how a failed upgrade is undone.
+*/}}
 {{- $name := include "ridgeline.name" . }}
-{{- $labels := include "ridgeline.roleLabels" (dict "root" . "role" "drain") }}
+{{- $shardNodes := include "ridgeline.peers" (dict "root" . "role" "shard-node" "count" .Values.shardNode.replicas "port" 7450) }}
+{{- $coordinators := include "ridgeline.peers" (dict "root" . "role" "coordinator" "count" .Values.coordinator.replicas "port" 7442) }}
+{{- $drain := dict "name" "drain" "on" "pre-upgrade,pre-rollback" "args" (list "cluster" "drain" "--all-but" $shardNodes $coordinators) }}
+{{- $health := dict "name" "health" "on" "pre-upgrade" "args" (list "cluster" "status") }}
+{{- range $order, $job := list $drain $health }}
+{{- with $ }}
+{{- $labels := include "ridgeline.roleLabels" (dict "root" . "role" $job.name) }}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: {{ $name }}-drain
+  name: {{ $name }}-{{ $job.name }}
   labels: {{- $labels | nindent 4 }}
   annotations:
-    helm.sh/hook: pre-upgrade,pre-rollback
+    helm.sh/hook: {{ $job.on }}
+    helm.sh/hook-weight: "{{ $order }}"
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 1
@@ -21,11 +35,7 @@ spec:
       tolerations: {{ toJson .Values.coordinator.tolerations }}
       containers:
         - {{ include "ridgeline.containerBasics" (dict "root" .) | indent 10 | trim }}
-          args:
-            - cluster
-            - drain
-            - --all-but
-            - {{ include "ridgeline.peers" (dict "root" . "role" "shard-node" "count" .Values.shardNode.replicas "port" 7450) }}
+          args: {{ toJson $job.args }}
           env:
             - { name: RIDGELINE_SERVER, value: "https://{{ $name }}:7440" }
             - { name: RIDGELINE_CA, value: /secrets/ca.crt }
@@ -40,3 +50,5 @@ spec:
             secretName: {{ include "ridgeline.secret" . }}
             defaultMode: 0440
             items: [{ key: ca.crt, path: ca.crt }, { key: admin.token, path: admin.token }]
+{{- end }}
+{{- end }}

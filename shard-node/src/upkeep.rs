@@ -7,7 +7,7 @@ use prost::Message;
 use ridgeline_consensus::{Result, View};
 use ridgeline_index::{FULL_PRINTS, SEAL_PRINTS, Segment};
 
-use super::{Body, Index, Part};
+use crate::index::{Body, Index, Part};
 use crate::stored::{self, Row, StoredSegment};
 use crate::{Generation, Shard};
 
