@@ -66,11 +66,16 @@ impl CaseEntry {
                 text += " with no reason given";
             }
         }
-        let note_label = if self.kind() == Kind::LiftDeleted { "Its name" } else { "Note" };
-        for (label, words) in [(note_label, &self.note), ("Reason", &self.reason)] {
-            if !words.is_empty() && (label == "Reason" || self.note != self.reason) {
-                text += &format!("; {}: \u{201c}{words}\u{201d}", label.to_lowercase());
-            }
+        if !self.note.is_empty() && self.note != self.reason {
+            let label = match self.kind() {
+                Kind::Note => "",
+                Kind::LiftDeleted => "; its name",
+                _ => "; note",
+            };
+            text += &format!("{label}: \u{201c}{}\u{201d}", self.note);
+        }
+        if !self.reason.is_empty() {
+            text += &format!("; reason: \u{201c}{}\u{201d}", self.reason);
         }
         text
     }
