@@ -21,7 +21,10 @@ use crate::fixtures::server::Server;
 fn allowed_roles(method: &str) -> &'static [&'static str] {
     match method.trim_start_matches("/ridgeline.v1.") {
         "Galleries/Search" | "Galleries/ReadImage" => &["search"],
-        "Galleries/Enroll" | "Galleries/Delete" | "Galleries/CreateGallery" => &["enrol"],
+        "Galleries/Enroll"
+        | "Galleries/Delete"
+        | "Galleries/CreateGallery"
+        | "Galleries/DeleteGallery" => &["enrol"],
         "Galleries/Inspect"
         | "Galleries/ListPrints"
         | "Galleries/Status"

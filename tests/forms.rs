@@ -8,7 +8,7 @@ use ridgeline_synth::Finger;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::fixtures::prints::{manifest, sample, shared, subject};
+use crate::fixtures::prints::{latent, manifest, plain, sample, shared, subject};
 use crate::fixtures::program::{Run, column, ridgeline};
 use crate::fixtures::server::Server;
 
@@ -44,7 +44,7 @@ fn every_form_finds_the_same_finger_and_lossless_forms_score_alike() {
             .for_each(|result| assert_eq!(best(result)["subject"], subject(0), "{result}"));
         results
     };
-    let lossless = search(&[], &[sample("print.png"), sample("lossless")]);
+    let lossless = search(&["--ppi=500"], &[sample("print.png"), sample("lossless")]);
     assert!(
         lossless.len() > 10 && lossless.iter().all(|result| best(result) == best(&lossless[0]))
     );
@@ -57,6 +57,51 @@ fn every_form_finds_the_same_finger_and_lossless_forms_score_alike() {
 
     let marked = search(&["--minutiae-only"], &["marked", "minutiae"].map(sample));
     assert_eq!(column(&marked, "minutiae_only"), [true; 8]);
+}
+
+#[test]
+fn a_latent_of_unknown_scale_is_found_and_pays_for_each_scale_tried() {
+    let server = server_with_gallery();
+    let (file, image) = (server.path("latent.pgm"), image::open(latent(1)).unwrap());
+    let enlarged = |side| side * 760 / 500;
+    image
+        .resize(enlarged(image.width()), enlarged(image.height()), FilterType::CatmullRom)
+        .save(&file)
+        .unwrap();
+    let search = |words: &[&str]| {
+        server.command(&["search"]).args(words).arg(&file).exits(0).json().remove(0)
+    };
+    let (found, told) = (search(&[]), search(&["--ppi=758"]));
+    assert!(best(&found)["subject"] == subject(1) && found["ppi"] == 758.0, "{found}");
+    assert!(best(&found)["probe_ppi"] == 758.0 && told.get("readings").is_none());
+    let bits = |result| best(result)["score"].as_f64().unwrap();
+    let tried = found["readings"].as_array().unwrap().len() as f64;
+    assert!(
+        tried > 1.0 && (bits(&told) - bits(&found) - tried.log2()).abs() < 1e-3,
+        "{found} {told}"
+    );
+}
+
+#[test]
+fn minutiae_with_other_axes_are_found_and_a_direction_narrows_the_search() {
+    let server = server_with_gallery();
+    let (file, nbis) =
+        (server.path("other.xyt"), fs::read_to_string(sample("minutiae/nbis.xyt")).unwrap());
+    let from_the_top_in_radians = nbis.lines().map(|line| {
+        let numbers =
+            Vec::from_iter(line.split_whitespace().map(|number| number.parse::<f32>().unwrap()));
+        format!("{} {} {}\n", numbers[0], 192.0 - numbers[1], (180.0 - numbers[2]).to_radians())
+    });
+    fs::write(&file, String::from_iter(from_the_top_in_radians)).unwrap();
+    let found = server.command(&["search"]).arg(&file).exits(0).json().remove(0);
+    assert_eq!(best(&found)["subject"], subject(0));
+    assert!(best(&found)["reading"].as_str().unwrap().contains("y from the top"));
+
+    let bits = |direction| {
+        let found = server.command(&["search", direction]).arg(plain(0)).exits(0).json();
+        best(&found[0])["score"].as_f64().unwrap()
+    };
+    assert!(bits("--direction=0") > bits("--direction=180") + 10.0);
 }
 
 #[test]
@@ -91,7 +136,7 @@ fn inspect_needs_no_gallery_and_writes_pixels_even_without_ridges() {
     assert_eq!(column(&lines, "finger"), [2, 6]);
     assert!(lines[0]["width"] == 176 && lines[0]["height"] == 192 && lines[0]["ppi"] == 500.0);
     assert!(
-        lines[0]["minutiae"].as_array().unwrap().len() >= 10 && printed.stderr.contains("slap")
+        lines[0]["minutiae"].as_array().unwrap().len() >= 10 && printed.stderr.contains("palm")
     );
     for name in ["pixels.png", "pixels-2.png"] {
         assert_eq!(image::image_dimensions(folder.path().join(name)).unwrap(), (176, 192));

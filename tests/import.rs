@@ -162,10 +162,64 @@ fn a_card_enrols_its_fingers_and_a_corrected_resolution_updates_them() {
     let first = enrol("--subject-field 2.015", &sample("card.eft"));
     assert_eq!(column(&first, "status"), ["added", "skipped", "added"]);
     assert_eq!(column(&first, "subject"), ["007"; 3]);
-    assert_eq!(column(&first, "finger"), [2, 13, 6]);
-    assert!(first[1]["reason"].as_str().unwrap().contains("slap"));
+    assert_eq!(column(&first, "finger"), [2, 21, 6]);
+    assert!(first[1]["reason"].as_str().unwrap().contains("palm"));
 
     let second = enrol("--subject 007 --ppi 550", &sample("card.eft"));
     assert_eq!(column(&second, "status"), ["updated", "skipped", "updated"]);
     assert_eq!(column(&second, "print"), column(&first, "print"));
+}
+
+#[test]
+fn a_file_that_yields_no_print_and_a_row_that_names_nobody_are_rejected() {
+    let desk = Desk::new();
+    desk.copy("none.eft", "lossy/type-7.an2");
+    desk.copy("a.png", "print.png");
+    desk.write(
+        "list.csv",
+        "path,person_id,clerk\nnone.eft,16,x\na.png,17,x\na.png,,x\na.png,1\u{200b}7,x\n",
+    );
+
+    let printed = desk.run("enroll --json list.csv --rejects rejects.csv").exits(1);
+    assert!(printed.stderr.contains("not used: clerk"), "{printed:?}");
+    let lines = printed.json();
+    assert!(lines.len() == 4 && lines[1]["subject"] == "17", "{lines:?}");
+    let again = desk.run("enroll --json rejects.csv").exits(1).json();
+    for (index, cause) in ["yields no print", "no subject", "U+200B"].into_iter().enumerate() {
+        for line in [&lines[[0, 2, 3][index]], &again[index]] {
+            assert!(line["error"].as_str().unwrap().contains(cause), "{line}");
+        }
+    }
+}
+
+#[test]
+fn each_folder_is_a_person_unless_two_have_one_name() {
+    let desk = Desk::new();
+    for name in ["all/Doe/1.png", "all/Roe/1.png", "all/a/left/1.png", "all/b/left/1.png"] {
+        desk.copy(name, "print.png");
+    }
+    desk.copy("all/Doe/2.wsq", "lossy/grey.wsq");
+    let lines = desk.run("enroll --json --subject-from folder all").exits(1).json();
+    assert_eq!(column(&lines[..3], "subject"), ["Doe", "Doe", "Roe"]);
+    assert!(lines[3..].iter().all(|line| line["error"].as_str().unwrap().contains("same name")));
+    assert_eq!(lines.len(), 5);
+}
+
+#[test]
+fn a_mistyped_gallery_is_deleted_and_its_name_can_be_used_again() {
+    let desk = Desk::new();
+    desk.copy("a.png", "print.png");
+    desk.run("enroll a.png --shards 1").exits(0);
+    desk.run("enroll a.png --shards 1 --gallery typo").exits(0);
+    assert!(desk.run("delete-gallery typo").exits(1).stderr.contains("--with-prints"));
+    assert_eq!(
+        desk.run("delete-gallery typo --with-prints --json").exits(0).json()[0]["deleted"],
+        1
+    );
+    assert!(desk.run("status --gallery typo").exits(1).stderr.contains("no gallery"));
+    assert_eq!(desk.run("status --json").exits(0).json()[0]["prints"], 1);
+    assert_eq!(
+        desk.run("enroll a.png --shards 2 --gallery typo --json --undelete").exits(0).json()[0]["status"],
+        "added"
+    );
 }

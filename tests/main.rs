@@ -18,6 +18,7 @@ mod http;
 mod import;
 mod operations;
 mod screen;
+mod slaps;
 mod storage;
 mod synth;
 mod uploads;

@@ -55,8 +55,8 @@ impl Node {
             generation: GENERATION,
             as_of: self.service.lookup(Request::new(lookup)).await?.get_ref().as_of,
             print: Some(PrintRecord { id, subject, ppi: 500.0, ..Default::default() }),
-            source: Default::default(),
             template: template.into(),
+            ..Default::default()
         };
         self.service.put(Request::new(request)).await?;
         Ok(())

@@ -58,7 +58,7 @@ pub fn scan(print: Print) -> Impression {
 }
 
 fn read(path: &Path) -> Result<Vec<(String, Impression)>> {
-    let rows = manifest::read(&std::fs::read(path)?)?;
+    let rows = manifest::Manifest::read(&std::fs::read(path)?)?.lines;
     ensure!(!rows.is_empty(), "it lists no print");
     let print = |(line, row): manifest::Line| {
         let row = row.map_err(|bad| anyhow!("line {line}: {}", bad.cause))?;

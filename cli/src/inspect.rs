@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use ridgeline_formats::resolution;
+use ridgeline_formats::{finger, resolution};
 use ridgeline_proto::v1::{self, InspectRequest, InspectResponse, InspectedPrint};
 use ridgeline_proto::{Code, Error, retry};
 use serde::Serialize;
@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::connection::{Need, Target};
 use crate::inputs::Input;
-use crate::output::{Outcome, Output, WrongCall, complain, printable, remark};
+use crate::output::{Outcome, Output, WrongCall, annotate, complain, printable, remark};
 use crate::search::options::MarkupArgs;
 use crate::table::{Column, Table};
 use crate::words;
@@ -34,6 +34,9 @@ pub struct Args {
     /// Pixels an inch; always obeyed [default: from the file or the ridges]
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     ppi: Option<f32>,
+    /// Says that the image is a right slap (13), a left slap (14) or two thumbs (15)
+    #[arg(long, value_name = "SLAP", value_parser = parse_slap)]
+    finger: Option<u32>,
     #[command(flatten)]
     markup: MarkupArgs,
     #[command(flatten)]
@@ -47,6 +50,8 @@ struct Line<'a> {
     record: &'a str,
     width: u32,
     height: u32,
+    #[serde(rename = "box", skip_serializing_if = "<[_]>::is_empty")]
+    bounds: &'a [u32],
     ppi: Option<f32>,
     ppi_origin: Option<&'a str>,
     finger: u32,
@@ -57,6 +62,8 @@ struct Line<'a> {
     minutiae: Vec<Mark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -68,6 +75,11 @@ struct Mark {
     quality: Option<f32>,
 }
 
+fn parse_slap(text: &str) -> Result<u32, &'static str> {
+    let slap = finger::parse_position(text).ok().filter(|&code| finger::is_slap(code));
+    slap.map(u32::from).ok_or("give 13 for a right slap, 14 for a left slap or 15 for two thumbs")
+}
+
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
     let name = args.file.to_string_lossy();
     let connection = args.target.open(Need::Scratch).await?;
@@ -76,7 +88,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         let request = InspectRequest {
             gallery: args.target.gallery.clone(),
             file: Some(file.map_err(|cause| Code::Invalid.because(cause))?),
-            markup: Some(args.markup.message()),
+            markup: Some(v1::Markup { slap: args.finger, ..args.markup.message() }),
             image: args.image.is_some(),
             enhanced: args.enhanced.is_some(),
             overlay: args.overlay.is_some(),
@@ -105,6 +117,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
             line.error.inspect(|cause| complain(&name, line.record, cause));
         }
     }
+    lines.iter().for_each(|line| annotate(&name, line.record, line.notes));
     skipped
         .iter()
         .for_each(|record| remark(&format!("skipped: {}: {}", record.record, record.reason)));
@@ -117,10 +130,8 @@ fn with_a_print(response: InspectResponse) -> Result<InspectResponse, Error> {
     if response.prints.is_empty() {
         let reasons: BTreeSet<_> =
             response.skipped.iter().map(|record| record.reason.as_str()).collect();
-        return Err(Code::Invalid.because(format!(
-            "no single finger in this file: {}",
-            Vec::from_iter(reasons).join("; ")
-        )));
+        return Err(Code::Invalid
+            .because(format!("no finger in this file: {}", Vec::from_iter(reasons).join("; "))));
     }
     Ok(response)
 }
@@ -182,6 +193,8 @@ fn line<'a>(path: &'a str, print: &'a InspectedPrint) -> Line<'a> {
         record: &print.record,
         width: print.width,
         height: print.height,
+        bounds: &print.r#box,
+        notes: &print.notes,
         ppi: print.ppi,
         ppi_origin: words::origin(print.ppi_origin()),
         finger: print.finger,
@@ -209,6 +222,8 @@ fn table(prints: &[InspectedPrint]) -> Table<7> {
         let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let pixels = if print.minutiae_only {
             "minutiae only".into()
+        } else if let [left, top, ..] = print.r#box[..] {
+            format!("{} x {} at {left},{top}", print.width, print.height)
         } else {
             format!("{} x {}", print.width, print.height)
         };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
+use ridgeline_formats::finger;
 use ridgeline_proto::Error;
 use ridgeline_proto::v1::{ListPrintsRequest, Print};
 use serde::Serialize;
@@ -124,9 +125,9 @@ async fn reconcile(args: &Args, output: Output) -> anyhow::Result<Outcome> {
     each_print(args, |print| {
         let fits = |input: &Input| {
             input.fault.is_none()
-                && input
-                    .finger
-                    .is_none_or(|finger| finger == 0 || u32::from(finger) == print.finger)
+                && input.finger.is_none_or(|listed| {
+                    listed == 0 || u32::from(listed) == print.finger || finger::is_slap(listed)
+                })
         };
         for subject in [Some(print.subject.clone()), None] {
             // Files of one name in several folders need a print each.

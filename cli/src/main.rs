@@ -7,6 +7,7 @@ mod case;
 mod cluster;
 mod connection;
 mod delete;
+mod delete_gallery;
 mod demo;
 mod drain;
 mod enroll;
@@ -66,6 +67,8 @@ enum Command {
     List(list::Args),
     /// Remove subjects or single prints
     Delete(delete::Args),
+    /// Remove a gallery, such as one whose name was mistyped
+    DeleteGallery(delete_gallery::Args),
     /// Count a gallery's prints and subjects
     Status(status::Args),
     /// Set the dates on which subjects are deleted
@@ -139,6 +142,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
         Command::Inspect(args) => inspect::run(args, output).await,
         Command::List(args) => list::run(args, output).await,
         Command::Delete(args) => delete::run(args, output).await,
+        Command::DeleteGallery(args) => delete_gallery::run(args, output).await,
         Command::Status(args) => status::run(args, output).await,
         Command::Retention(args) => retention::run(args, output).await,
         Command::Case(args) => case::run(args, output).await,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use ridgeline_proto::text::{invisible, one_line};
 pub use ridgeline_server::WrongCall;
 use serde::Serialize;
 
@@ -15,7 +16,7 @@ pub struct Output {
 impl Output {
     /// Prints one JSON object on a line, at once.
     pub fn line(self, value: &impl Serialize) -> io::Result<()> {
-        self.text(serde_json::to_string(value)?)
+        self.text(one_line(serde_json::to_string(value)?))
     }
 
     /// `--json` may come before the subcommand, where clap does not see a conflict with its `--csv`.
@@ -50,18 +51,27 @@ impl Outcome {
     }
 }
 
-/// Text from a user or a file, with whatever would steer a terminal written as an escape.
+/// Text from a user or a file, with whatever is hidden or would steer a terminal written as an escape.
 pub fn printable(text: &str) -> String {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+    let mut hidden = invisible(text).peekable();
+    text.char_indices()
+        .map(|(at, c)| match hidden.next_if_eq(&(at, c)).is_some() || c.is_control() {
+            true => c.escape_default().to_string(),
+            false => c.into(),
+        })
         .collect()
 }
 
 /// Says on standard error why a file, or one record of it, was not handled.
 pub fn complain(file: &str, record: &str, cause: &str) {
     remark(&format!("error: {}: {cause}", crate::words::place(file, record)));
+}
+
+/// Says on standard error what was not used of a file, or needs a look.
+pub fn annotate(file: &str, record: &str, notes: &[String]) {
+    for note in notes {
+        remark(&format!("note: {}: {note}", crate::words::place(file, record)));
+    }
 }
 
 /// One line on standard error.

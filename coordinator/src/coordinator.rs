@@ -45,6 +45,7 @@ use crate::jobs::placement::Placement;
 use crate::jobs::purge::Purger;
 use crate::jobs::reenroll::Reenroller;
 use crate::jobs::reenroll::backfill::Backfill;
+use crate::jobs::removal::Remover;
 use crate::jobs::runner::repeat_as_leader;
 use crate::jobs::unsolved::UnsolvedJob;
 use crate::metastore::catalog::Catalog;
@@ -90,6 +91,7 @@ pub struct Coordinator {
     membership: Membership,
     unsolved_job: UnsolvedJob,
     pub(crate) purger: Purger,
+    pub(crate) remover: Remover,
     pub placement: Placement,
     pub backfill: Backfill,
     pub(crate) reenroller: Reenroller,
@@ -191,6 +193,7 @@ impl Coordinator {
         let unsolved_job = service!(UnsolvedJob { metadata, casework, reverse_search });
         let purger = service!(Purger { host, metadata, casework, directory, shards, nodes, audit, case_store; purging: Arc::default() });
         let placement = service!(Placement { metadata, directory, metrics, shards, catalog, nodes, audit, allocator; replicas: settings.replicas });
+        let remover = service!(Remover { metadata, casework, shards, catalog, audit, allocator });
         let backfill = service!(Backfill { metadata, shards, workers, catalog });
         let reenroller = service!(Reenroller {
             metadata,
@@ -236,6 +239,7 @@ impl Coordinator {
             membership,
             unsolved_job,
             purger,
+            remover,
             placement,
             backfill,
             reenroller,

@@ -18,6 +18,9 @@ pub fn read_file(bytes: &[u8], signatures: &[&[u8]]) {
         if let Entry::Print(record) = entry {
             assert!(record.finger <= 10);
             assert_eq!(Source::from_bytes(&record.source.to_bytes()).as_ref(), Ok(&record.source));
+            for (other, _) in record.source.alternatives() {
+                check(&other.decode().expect("every convention reads the same lines"));
+            }
             if let Ok(content) = record.source.decode() {
                 check(&content);
                 // Ridges take long to measure, and have no syntax to get wrong.

@@ -5,6 +5,7 @@ mod extract;
 mod inference;
 mod input;
 mod models;
+mod segment;
 pub mod service;
 
 pub use extract::{ExtractError, Extractor, Inspection};

@@ -6,6 +6,7 @@ pub mod link;
 mod prints;
 pub mod retry;
 mod roles;
+pub mod text;
 mod words;
 
 pub use context::Context;

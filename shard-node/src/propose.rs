@@ -21,7 +21,8 @@ use crate::{PrintId, Shard, stored};
 const CHUNK_BYTES: usize = MAX_COMMAND_BYTES / 2;
 
 pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutcome> {
-    let PutPrintRequest { shard, generation, as_of, print, mut source, template } = request;
+    let PutPrintRequest { shard, generation, as_of, print, mut source, template, only_with } =
+        request;
     let record = print.ok_or_else(|| Code::Invalid.because("the write has no print"))?;
     check_subject(&record.subject)?;
     check_template(&template)?;
@@ -43,7 +44,14 @@ pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutc
         }
     }
     host.check_disk_space(shard)?;
-    let put = Put { last_chunk: chunk_of(source), record, generation, template, earlier_chunks };
+    let put = Put {
+        last_chunk: chunk_of(source),
+        record,
+        generation,
+        template,
+        earlier_chunks,
+        only_with,
+    };
     match propose(host, shard, as_of, Action::Put(Box::new(put))).await?.put() {
         PutOutcome::Unspecified => Err(Code::Unavailable.because("the upload was interrupted")),
         outcome => Ok(outcome),

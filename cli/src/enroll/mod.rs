@@ -7,6 +7,7 @@ mod subjects;
 
 use std::path::PathBuf;
 
+use ridgeline_formats::manifest::NO_SUBJECT;
 use ridgeline_formats::{SubjectField, finger, resolution};
 
 use crate::connection::{Need, Target};
@@ -15,10 +16,11 @@ use crate::output::{Outcome, Output};
 use batch::{NewGallery, Settings};
 use rejects::Rejects;
 use report::Report;
+use subjects::SubjectFrom;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders and CSV manifests
+    /// Files, folders and manifests
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// Whose prints these are [default: from the manifest, --subject-field or the file's stem]
@@ -27,8 +29,11 @@ pub struct Args {
     /// The Type-2 field that holds a transaction's subject, such as 2.015
     #[arg(long, value_name = "FIELD", value_parser = parse_field)]
     subject_field: Option<String>,
-    /// A code from 0 to 12, or a name such as "right index" [default: from the file]
-    #[arg(long, value_parser = finger::parse)]
+    /// What names the subject when no flag or manifest does: the file, or its folder
+    #[arg(long, value_enum, default_value_t, conflicts_with_all = ["subject", "subject_field"])]
+    subject_from: SubjectFrom,
+    /// A code from 0 to 12 or a name such as "right index"; 13, 14 or 15 for a slap [default: from the file]
+    #[arg(long, value_parser = finger::parse_position)]
     finger: Option<u8>,
     /// The ANSI/NIST impression type, such as 3 for an inked rolled print [default: from the file]
     #[arg(long, value_name = "CODE")]
@@ -62,6 +67,9 @@ fn parse_field(text: &str) -> Result<String, ridgeline_formats::FormatError> {
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
     let mut inputs = inputs::gather(&args.inputs, args.target.place.data.as_deref());
+    if args.subject_from == SubjectFrom::Folder {
+        subjects::from_folders(&mut inputs);
+    }
     inputs.iter_mut().for_each(|input| args.apply_to(input));
     let settings = Settings {
         gallery: args.target.gallery.clone(),
@@ -114,5 +122,12 @@ impl Args {
         }
         input.subject = input.subject.take().or_else(|| self.subject.clone());
         input.finger = listed_finger.or(self.finger);
+        if input.lacks_subject && input.subject.is_none() && self.subject_field.is_none() {
+            input
+                .fault
+                .get_or_insert_with(|| "the row has no subject, though other rows have".into());
+            // In the rejects, an empty cell would again stand for the file's name.
+            input.subject = Some(NO_SUBJECT.into());
+        }
     }
 }

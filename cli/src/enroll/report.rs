@@ -11,7 +11,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::inputs::Input;
-use crate::output::{Outcome, Output, complain, printable, remark};
+use crate::output::{Outcome, Output, annotate, complain, printable};
 use crate::words;
 
 const STATUSES: [(Status, &str); 5] = [
@@ -29,7 +29,6 @@ pub struct Report {
     subject_width: usize,
     headed: bool,
     totals: HashMap<Status, usize>,
-    files_all_skipped: usize,
 }
 
 #[derive(Serialize)]
@@ -41,6 +40,8 @@ struct Line<'a> {
     fate: Fate<'a>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -73,21 +74,11 @@ impl Report {
     pub fn new(output: Output, dry_run: bool, inputs: &[Input]) -> Self {
         let width = |input: &Input| input.subject.as_deref().unwrap_or(stem(&input.name())).width();
         let subject_width = inputs.iter().map(width).max().unwrap_or(0).clamp(10, 40);
-        Self {
-            output,
-            dry_run,
-            subject_width,
-            headed: false,
-            totals: HashMap::new(),
-            files_all_skipped: 0,
-        }
+        Self { output, dry_run, subject_width, headed: false, totals: HashMap::new() }
     }
 
     pub fn file(&mut self, input: &Input, enrolments: &[Enrolment]) -> io::Result<()> {
         let name = input.name();
-        if enrolments.iter().all(|enrolment| enrolment.status() == Status::Skipped) {
-            self.files_all_skipped += 1;
-        }
         for enrolment in enrolments {
             *self.totals.entry(enrolment.status()).or_default() += 1;
             let print = enrolment.print.clone().unwrap_or_default();
@@ -98,12 +89,14 @@ impl Report {
                     record,
                     fate: fate(enrolment, &print),
                     dry_run,
+                    notes: &enrolment.notes,
                 })?;
             } else if let Some(failure) = &enrolment.failure {
                 complain(&name, &enrolment.record, &failure.message);
             } else {
                 self.describe(&name, enrolment, &print)?;
             }
+            annotate(&name, &enrolment.record, &enrolment.notes);
         }
         Ok(())
     }
@@ -140,12 +133,6 @@ impl Report {
 
     pub fn finish(self, rejects: Option<&Path>) -> io::Result<Outcome> {
         let failures = self.totals.get(&Status::Failed).copied().unwrap_or(0);
-        if self.files_all_skipped > 0 {
-            let files = words::count(self.files_all_skipped, "file");
-            remark(&format!(
-                "note: nothing was enrolled from {files}, whose records were all skipped"
-            ));
-        }
         if !self.output.json {
             let total = |(status, word)| Some(format!("{} {word}", self.totals.get(&status)?));
             let totals = STATUSES.into_iter().filter_map(total).collect::<Vec<_>>().join(", ");

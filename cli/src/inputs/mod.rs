@@ -6,12 +6,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use ridgeline_formats::manifest::{self, BadRow, Row};
+use ridgeline_formats::manifest::{BadRow, Manifest, Row};
 use ridgeline_formats::{Document, FormatError, MAX_FILE_BYTES, check_file_size};
 use ridgeline_proto::v1;
 use unicode_normalization::UnicodeNormalization;
 
-const MANIFEST_EXTENSIONS: [&str; 3] = ["csv", "tsv", "txt"];
+use crate::output::remark;
+
+const MANIFEST_EXTENSIONS: [&str; 4] = ["csv", "tsv", "txt", "xlsx"];
 
 /// One file, and what its manifest says of it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,6 +28,8 @@ pub struct Input {
     pub listed_at: Option<String>,
     /// The finger and ppi cells of a row that could not be read.
     pub unread_cells: Option<[String; 2]>,
+    /// Its row has no subject, and other rows have.
+    pub lacks_subject: bool,
 }
 
 /// `gallery_folder` is left out of any folder that holds it.
@@ -112,7 +116,21 @@ fn is_document(path: &Path, extensions: &[&str]) -> bool {
 }
 
 fn listed_in(path: &Path) -> Result<Vec<Input>, String> {
-    let lines = manifest::read(&read(path)?).map_err(|error| error.to_string())?;
+    let Manifest { lines, mut unused_columns } =
+        Manifest::read(&read(path)?).map_err(|error| error.to_string())?;
+    // A list of rejects has this column.
+    unused_columns.retain(|name| name != "error");
+    if !unused_columns.is_empty() {
+        remark(&format!(
+            "note: {}: these columns are not used: {}",
+            path.display(),
+            unused_columns.join(", ")
+        ));
+    }
+    let has_subjects = lines.iter().any(|(_, row)| match row {
+        Ok(row) => row.subject.is_some(),
+        Err(row) => !row.cells[1].is_empty(),
+    });
     let input = |(line, row)| {
         let input = match row {
             Ok(Row { path: listed, subject, finger, ppi }) => Input {
@@ -131,7 +149,11 @@ fn listed_in(path: &Path) -> Result<Vec<Input>, String> {
                 }
             }
         };
-        Input { listed_at: Some(format!("line {line} of {}", path.display())), ..input }
+        Input {
+            listed_at: Some(format!("line {line} of {}", path.display())),
+            lacks_subject: has_subjects && input.subject.is_none(),
+            ..input
+        }
     };
     Ok(lines.into_iter().map(input).collect())
 }

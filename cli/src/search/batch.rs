@@ -1,6 +1,7 @@
 //! Searches many files at once, and answers in their order.
 
 use futures::{StreamExt, stream};
+use ridgeline_formats::finger;
 use ridgeline_proto::v1::probe_result::Outcome;
 use ridgeline_proto::v1::{SearchRequest, SearchResult};
 use ridgeline_proto::{Code, Error, retry};
@@ -66,6 +67,9 @@ async fn search_file(
     let mut file = input.load().await.map_err(|cause| Code::Invalid.because(cause))?;
     file.ppi = ppi.or(file.ppi);
     request.file = Some(file);
+    if let Some(slap) = input.finger.filter(|&code| finger::is_slap(code)) {
+        request.markup.get_or_insert_default().slap.get_or_insert(slap.into());
+    }
     let response =
         retry(|| async { client.clone().search(request.clone()).await }).await?.into_inner();
     let unanswered = || Code::Internal.because("the server gave no result");

@@ -34,6 +34,10 @@ struct Summary<'a> {
     ppi_origin: Option<&'a str>,
     minutiae_only: bool,
     request_id: &'a str,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    readings: &'a [String],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    notes: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -48,6 +52,9 @@ struct Candidate {
     extrapolated: bool,
     mirrored: bool,
     minutiae_only: bool,
+    probe_ppi: f32,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reading: String,
 }
 
 pub fn line<'a>(name: &'a str, probe: &'a Searched) -> Line<'a> {
@@ -76,6 +83,8 @@ fn summary<'a>(result: &'a SearchResult, request_id: &'a str) -> Summary<'a> {
         ppi_origin: words::origin(result.ppi_origin()),
         minutiae_only: result.minutiae_only,
         request_id,
+        readings: &result.readings,
+        notes: &result.notes,
     }
 }
 
@@ -92,6 +101,8 @@ fn candidate(candidate: &v1::Candidate) -> Candidate {
         extrapolated: candidate.extrapolated,
         mirrored: candidate.mirrored,
         minutiae_only: print.minutiae_only,
+        probe_ppi: candidate.probe_ppi,
+        reading: candidate.reading.clone(),
     }
 }
 
@@ -129,7 +140,9 @@ pub fn rows(name: &str, probe: &Searched) -> Vec<[String; COLUMNS.len()]> {
             cell(candidate.map(|candidate| format!("{:.2}", candidate.score))),
             cell(candidate.map(|candidate| format!("{:.2e}", candidate.expected_false_matches))),
             cell(result.map(|result| format!("{:.2}", result.iq))),
-            cell(result.map(|result| result.ppi)),
+            cell(
+                candidate.map(|candidate| candidate.probe_ppi).or(result.map(|result| result.ppi)),
+            ),
             cell(result.map(|result| result.searched)),
             cell(result.map(|result| result.complete)),
             cell(result.map(|result| result.truncated)),

@@ -10,14 +10,14 @@ use std::path::PathBuf;
 
 use crate::connection::{Need, Target};
 use crate::inputs;
-use crate::output::{Outcome, Output, complain};
+use crate::output::{Outcome, Output, annotate, complain};
 use crate::sheet::Sheet;
 use crate::words;
 use options::Options;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files, folders and CSV manifests. A manifest's subjects and fingers are not filters
+    /// Files, folders and manifests. A manifest's subjects and fingers are not filters
     #[arg(value_name = "PROBE", required = true)]
     probes: Vec<PathBuf>,
     #[command(flatten)]
@@ -46,6 +46,10 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
             let name = input.name();
             for probe in &probes {
                 failures += usize::from(probe.outcome.is_err());
+                probe
+                    .outcome
+                    .iter()
+                    .for_each(|result| annotate(&name, &probe.record, &result.notes));
                 if let Some(sheet) = &mut sheet {
                     data::rows(&name, probe).into_iter().try_for_each(|row| sheet.row(row))?;
                 }

@@ -13,13 +13,14 @@ pub struct Options {
     /// Candidates shown [default: 20]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub top: Option<u32>,
-    /// Pixels an inch; always obeyed [default: from the manifest, the file or the ridges]
+    /// Pixels an inch; always obeyed [default: from the manifest or the file, or else every scale that the ridges allow]
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     pub ppi: Option<f32>,
     #[command(flatten)]
     pub markup: MarkupArgs,
-    /// Search only these fingers, such as 2,3 or "right index". Prints of unknown finger always pass
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = finger::parse)]
+    /// Search only these fingers, such as 2,3 or "right index". Prints of unknown finger always pass.
+    /// 13, 14 or 15 is no filter, and says that the probe is a right slap, a left slap or two thumbs
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = finger::parse_position)]
     pub finger: Vec<u8>,
     /// Search only these subjects, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -50,10 +51,10 @@ pub struct MarkupArgs {
     /// Use only this rectangle, in pixels of the file from its top left [default: found]
     #[arg(long, value_name = "X,Y,W,H", value_parser = parse_rectangle)]
     pub roi: Option<[f32; 4]>,
-    /// Where the fingertip points, anticlockwise from up; narrow --rotation to use it [default: 0]
+    /// Where the fingertip points, anticlockwise from up [default: any]
     #[arg(long, value_name = "DEG", allow_negative_numbers = true, value_parser = |text: &str| parse_degrees(text, -360.0, 360.0))]
     pub direction: Option<f32>,
-    /// How far off the direction may be; 180 allows any [default: 180]
+    /// How far off the direction may be; 180 allows any [default: 30 with --direction]
     #[arg(long, value_name = "DEG", value_parser = |text: &str| parse_degrees(text, 0.0, 180.0))]
     pub rotation: Option<f32>,
     /// Whether the probe is flipped left to right. Tonal reversal needs no option [default: no]
@@ -109,9 +110,14 @@ impl Options {
             Index::Mcc => v1::Index::Mcc,
             Index::Descriptor => v1::Index::Descriptor,
         };
+        let (slaps, fingers): (Vec<u8>, Vec<u8>) =
+            self.finger.iter().partition(|&&code| finger::is_slap(code));
+        if slaps.len() > 1 {
+            return Err(WrongCall("--finger names more than one slap".into()).into());
+        }
         let options = v1::SearchOptions {
             top: self.top,
-            fingers: self.finger.iter().map(|&finger| finger.into()).collect(),
+            fingers: fingers.into_iter().map(u32::from).collect(),
             subjects,
             index: index.into(),
             no_rerank: self.no_rerank,
@@ -121,7 +127,10 @@ impl Options {
             allow_partial: self.allow_partial,
             ..v1::SearchOptions::default()
         };
-        let markup = Some(self.markup.message());
+        let markup = Some(v1::Markup {
+            slap: slaps.first().map(|&code| code.into()),
+            ..self.markup.message()
+        });
         Ok(v1::SearchRequest {
             gallery: gallery.to_owned(),
             file: None,

@@ -35,6 +35,12 @@ pub fn describe(probe: &str, result: &SearchResult) -> String {
         let fingers: Vec<_> = result.fingers.iter().map(|&finger| words::finger(finger)).collect();
         lines.push(format!("Only these fingers were searched: {}.", fingers.join(", ")));
     }
+    if let count @ 1.. = result.readings.len() {
+        lines.push(format!(
+            "The file can be read in {count} ways. All were searched, which takes {:.1} bits off each score.",
+            (count as f32).log2()
+        ));
+    }
     if result.minutiae_only {
         lines.push("Minutiae only: no image was used.".into());
     }
@@ -62,6 +68,7 @@ fn table(candidates: &[Candidate]) -> String {
             (candidate.extrapolated, "extrapolated"),
             (candidate.mirrored, "mirrored"),
             (print.minutiae_only, "minutiae only"),
+            (!candidate.reading.is_empty(), &candidate.reading),
         ];
         let notes: Vec<_> =
             notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();

@@ -173,7 +173,7 @@ export class Probe extends EventTarget {
   async #inspect() {
     const { marking } = this;
     const request = {
-      markup: marking.markup,
+      markup: { ...marking.markup, whole: true },
       ppi: marking.ppi,
       image: !this.picture,
       enhanced: true,
@@ -247,7 +247,7 @@ export class Probe extends EventTarget {
     const { marking } = this;
     const { markup, ppi, fingers } = marking;
     const { probes } = await upload("search", this.file, {
-      markup,
+      markup: { ...markup, whole: true },
       ppi,
       options: { ...options, fingers },
     });

@@ -29,6 +29,7 @@ pub enum Action {
     Delete,
     ReadImage,
     CreateGallery,
+    DeleteGallery,
     Calibrate,
     Purge,
     Drain,
@@ -48,12 +49,13 @@ pub enum Action {
 }
 
 /// In the order of [`Action`].
-const ACTION_NAMES: [&str; 21] = [
+const ACTION_NAMES: [&str; 22] = [
     "search",
     "enroll",
     "delete",
     "read-image",
     "create-gallery",
+    "delete-gallery",
     "calibrate",
     "purge",
     "drain",

@@ -69,6 +69,8 @@ methods! {
         => api.prints.status(request).await?;
     create_gallery(CreateGalleryRequest) -> Gallery, [Enrol]
         => api.galleries.create_gallery(&caller, request).await?;
+    delete_gallery(DeleteGalleryRequest) -> DeleteGalleryResponse, [Enrol]
+        => api.remover.delete_gallery(&caller, request).await?;
     list_galleries(ListGalleriesRequest) -> ListGalleriesResponse, [Search, Enrol]
         => api.galleries.list_galleries().await?;
     calibrate(CalibrateRequest) -> Self::CalibrateStream, [Admin]

@@ -14,6 +14,7 @@ use super::records::{find_case, find_lift, stored_lift, under, withdraw};
 use super::standing::Standing;
 use crate::access::caller::Caller;
 use crate::metastore::clock::now;
+use crate::metastore::names;
 use crate::metastore::store::Records;
 
 /// An entry by the caller, dated now.
@@ -42,6 +43,7 @@ impl<'a> CaseLog<'a> {
         if records.message::<Case>(&keys.case(name))?.is_some() {
             return Self::read(records, keys, name);
         }
+        names::new_line("the case's name", name)?;
         let opened = entry(Kind::Opened, by);
         let (name, opened_by) = (name.into(), opened.author.clone());
         let case = Case { name, opened: opened.time.clone(), opened_by, ..Case::default() };

@@ -1,7 +1,7 @@
 //! The features of a filed latent, which are kept so that each search need not extract them.
 
 use ridgeline_formats::Entry as FileEntry;
-use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
+use ridgeline_proto::peer::{Extracted, FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{File, Marking};
 use ridgeline_proto::{Result, invalid};
 use ridgeline_search::Plan;
@@ -42,13 +42,17 @@ impl FiledProbes {
         let generation = scope.generation();
         let request = intake::extract_request(&generation, record, &markup);
         let probe = self.workers.probe(&generation, &request).await?;
-        Ok(FiledProbe {
-            generation: generation.hash,
-            features: probe.features,
+        let fingers = Plan::for_fingers(&marking.fingers)?.fingers_for(&record.markup.fingers);
+        let filed = |probe: &Extracted| FiledProbe {
+            generation: generation.hash.clone(),
+            features: probe.features.clone(),
             ppi: probe.ppi,
             iq: probe.iq,
-            fingers: Plan::for_fingers(&marking.fingers)?.fingers_for(&record.markup.fingers),
-        })
+            fingers: fingers.clone(),
+            reading: probe.reading.clone(),
+            others: Vec::new(),
+        };
+        Ok(FiledProbe { others: probe.others.iter().map(filed).collect(), ..filed(&probe) })
     }
 
     /// After a re-enrolment, it is made again from the lift's file and kept.

@@ -10,7 +10,7 @@ use futures::future::try_join_all;
 use ridgeline_fingerprint::Bits;
 use ridgeline_node::{Directory, Metric, Metrics};
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
-use ridgeline_proto::v1::{Backlog, Lead, SearchOptions};
+use ridgeline_proto::v1::{Backlog, Candidate, Lead, SearchOptions};
 use ridgeline_proto::{Code, Context, Error, Result};
 use ridgeline_search::{Plan, Query};
 use tokio::time::{Instant, sleep};
@@ -218,12 +218,18 @@ impl ReverseSearch {
         frontier: &Frontier,
     ) -> Result<Vec<Lead>> {
         let calibration = gallery.generation.read_calibration(&self.metadata).await?;
-        let FiledProbe { features, iq, ppi, fingers, .. } = probe;
-        let query = Query { probe: features, iq: Bits(iq), ppi, fingers, after_rows: met };
+        let queries = Vec::from_iter([&probe].into_iter().chain(&probe.others).map(|reading| {
+            let FiledProbe { features, iq, ppi, fingers, reading, .. } = reading.clone();
+            (
+                reading,
+                Query { probe: features, iq: Bits(iq), ppi, fingers, after_rows: met.clone() },
+            )
+        }));
         let (shards, mut plan) = (GalleryShards(&self.shards, gallery), uncut_plan()?);
         let mut strong = loop {
-            let found =
-                ridgeline_search::search(&shards, query.clone(), &plan, &calibration).await?;
+            let (_, found) =
+                ridgeline_search::search_readings(&shards, queries.clone(), &plan, &calibration)
+                    .await?;
             match found.candidates.get(plan.top as usize - 1) {
                 Some(last) if last.score >= MIN_LEAD_BITS => plan.top = plan.top.saturating_mul(8),
                 _ => break found.candidates,
@@ -236,11 +242,11 @@ impl ReverseSearch {
                 Bits(candidate.score).expected_false_matches(frontier.prints);
             candidate.rank = rank;
         }
-        let lead = |candidate| Lead {
+        let lead = |candidate: Candidate| Lead {
+            ppi: candidate.probe_ppi,
             candidate: Some(candidate),
             found: now(),
             generation: gallery.generation.hash.clone(),
-            ppi,
         };
         Ok(strong.into_iter().map(lead).collect())
     }

@@ -43,7 +43,10 @@ impl Cases {
         let search = SearchRequest {
             gallery: request.gallery,
             file: Some(File { ppi: marking.ppi, ..file }),
-            markup: marking.markup.clone(),
+            markup: Some(ridgeline_proto::v1::Markup {
+                whole: true,
+                ..marking.markup.clone().unwrap_or_default()
+            }),
             options: Some(SearchOptions { fingers: marking.fingers.clone(), ..options.clone() }),
         };
         let mut answer = self.searcher.search(caller, search).await?;

@@ -9,6 +9,7 @@ use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::worker_client::WorkerClient;
 use ridgeline_proto::peer::{
     ExtractRequest, Extracted, InspectRequest, LoadModelsRequest, Node, RenderRequest, Role,
+    Segment, SegmentRequest,
 };
 use ridgeline_proto::retry::{failover_backoff, while_overloaded};
 use ridgeline_proto::v1::InspectedPrint;
@@ -84,6 +85,12 @@ impl Workers {
             |mut client| async move { client.inspect(request.clone()).await },
         )
         .await
+    }
+
+    /// Waits for room, as `template` does.
+    pub async fn segments(&self, request: &SegmentRequest) -> Result<Vec<Segment>> {
+        let call = |mut client: Client| async move { client.segment(request.clone()).await };
+        Ok(while_overloaded(|| self.call(None, call)).await?.segments)
     }
 
     pub async fn render(&self, source: Bytes) -> Result<Bytes> {

@@ -5,8 +5,8 @@ use ridgeline_node::blocking;
 use ridgeline_proto::v1::{InspectRequest, InspectResponse, InspectedPrint, SkippedRecord};
 use ridgeline_proto::{Context, Result, invalid, peer};
 
-use super::intake;
 use super::search::Searcher;
+use super::{intake, slaps};
 use crate::cluster::CALL_TIMEOUT;
 use crate::metastore::generation::Generation;
 use crate::metastore::names::{DEFAULT_GALLERY, gallery_name};
@@ -27,19 +27,36 @@ impl Searcher {
                 .await?;
 
         let mut response = InspectResponse::default();
-        for entry in intake::chosen(entries, &markup)? {
+        let cut = slaps::cut_probes(&self.workers, intake::chosen(entries, &markup)?, &markup);
+        for entry in Context::within(CALL_TIMEOUT, cut).await? {
             match entry {
                 FileEntry::Print(record) => {
                     let print = Some(intake::extract_request(&generation, &record, &markup));
                     let request = peer::InspectRequest { print, image, enhanced, overlay };
-                    let found =
+                    let mut found =
                         Context::within(CALL_TIMEOUT, self.workers.inspect(&generation, &request))
                             .await?;
+                    let shift = slaps::shift(&record);
+                    let centre = found
+                        .pose
+                        .iter_mut()
+                        .flat_map(|pose| &mut pose.centre)
+                        .map(|centre| (&mut centre.x, &mut centre.y));
+                    for (x, y) in found
+                        .minutiae
+                        .iter_mut()
+                        .map(|minutia| (&mut minutia.x, &mut minutia.y))
+                        .chain(centre)
+                    {
+                        (*x, *y) = (*x + shift.x, *y + shift.y);
+                    }
+                    found.notes.extend(record.notes);
                     let (finger, latent) = (record.finger.into(), record.latent);
                     response.prints.push(InspectedPrint {
                         record: record.label,
                         finger,
                         latent,
+                        r#box: record.bounds.into_iter().flatten().collect(),
                         ..found
                     });
                 }

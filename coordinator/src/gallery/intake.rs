@@ -1,7 +1,7 @@
 //! Splits a request's file into the prints that workers are asked about. It decodes no pixels.
 
 use ridgeline_fingerprint::{Minutia, Point};
-use ridgeline_formats::{Claim, Document, Entry, Mirror, Overrides, Record, Skipped};
+use ridgeline_formats::{Claim, Document, Entry, Mirror, Overrides, Record, Skipped, finger};
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::ExtractRequest;
 use ridgeline_proto::peer::extract_request::Resolution;
@@ -11,6 +11,10 @@ use sha2::{Digest, Sha256};
 
 use crate::metastore::generation::Generation;
 
+/// How the label of a finger begins, after that of the record that it was cut from.
+pub const FINGER_LABEL: &str = "print ";
+/// In degrees: the tolerance of a direction that is given without one.
+const USUAL_ROTATION: f32 = 30.0;
 const MAX_NAME_BYTES: usize = 4096;
 /// Of each kind: corners of the region, added minutiae, removed ones.
 const MAX_MARKS: usize = 1000;
@@ -38,18 +42,27 @@ pub fn code(of: &str, code: u32) -> Result<u8> {
 /// those the file need have none of its own.
 pub fn probe_overrides(file: &File, markup: &v1::Markup) -> Overrides {
     let minutiae_only = markup.minutiae_only && markup.added.is_empty();
-    Overrides { ppi: file.ppi, minutiae_only, ..Overrides::default() }
+    let finger = markup.slap.and_then(|position| position.try_into().ok());
+    Overrides { ppi: file.ppi, finger, minutiae_only, impression: None }
 }
 
-/// All the entries, or the one that the markup names.
+/// All the entries, or the one that the markup names, or the image with the finger that it names.
 pub fn chosen(mut entries: Vec<Entry>, markup: &v1::Markup) -> Result<Vec<Entry>> {
     if !markup.record.is_empty() {
-        entries.retain(|entry| label(entry) == markup.record);
+        entries.retain(|entry| {
+            is_within(label(entry), &markup.record) || is_within(&markup.record, label(entry))
+        });
         if entries.is_empty() {
             return Err(invalid(format!("the file has no probe called {:?}", markup.record)));
         }
     }
     Ok(entries)
+}
+
+/// Whether a label names this record, or a finger that was cut from it.
+fn is_within(label: &str, record: &str) -> bool {
+    label.strip_prefix(record).is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
+        || record.is_empty() && label.starts_with(FINGER_LABEL)
 }
 
 pub fn label(entry: &Entry) -> &str {
@@ -75,7 +88,8 @@ pub fn is_in_range(point: &v1::Point) -> bool {
 }
 
 pub fn checked_markup(markup: Option<v1::Markup>) -> Result<v1::Markup> {
-    let markup = markup.unwrap_or_default();
+    let mut markup = markup.unwrap_or_default();
+    markup.rotation = markup.rotation.or(markup.direction.map(|_| USUAL_ROTATION));
     let points = markup.region.iter().chain(&markup.removed).flat_map(|point| [point.x, point.y]);
     let minutiae =
         markup.added.iter().flat_map(|minutia| [minutia.x, minutia.y, minutia.direction]);
@@ -95,6 +109,8 @@ pub fn checked_markup(markup: Option<v1::Markup>) -> Result<v1::Markup> {
         "has a rotation outside 0 to 180 degrees".into()
     } else if v1::Mirror::try_from(markup.mirror).is_err() {
         "has an unknown value for mirror".into()
+    } else if markup.slap.is_some_and(|code| !code.try_into().is_ok_and(finger::is_slap)) {
+        "has a slap that is not a position such as 13, 14 or 15".into()
     } else {
         return Ok(markup);
     };
@@ -148,7 +164,14 @@ pub fn extract_request(
             Claim::Unknown => None,
         },
         markup: Some(markup),
+        // A record that names its finger is believed, though a neighbour reaches into its box.
+        one_finger: record.bounds.is_none() && may_be_several(record),
     }
+}
+
+/// Whether nothing in its file says that an image is one finger.
+pub fn may_be_several(record: &Record) -> bool {
+    record.label.is_empty() || record.finger == finger::UNKNOWN
 }
 
 fn public_point(point: &Point) -> v1::Point {

@@ -10,3 +10,4 @@ pub mod inspect;
 pub mod intake;
 pub mod prints;
 pub mod search;
+pub mod slaps;

@@ -13,11 +13,11 @@ use ridgeline_proto::v1::{
     SearchRequest, SearchResponse, SearchResult,
 };
 use ridgeline_proto::{Code, Context, Result, invalid};
-use ridgeline_search::{Plan, Query};
+use ridgeline_search::{Plan, Query, search_readings};
 use serde_json::{Value, json};
 
 use super::admission::Admission;
-use super::intake;
+use super::{intake, slaps};
 use crate::access::audit::{Action, AuditEntry, AuditTrail};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
@@ -88,6 +88,7 @@ impl Searcher {
     async fn search_file(&self, search: &Search<'_>, file: File) -> Result<Vec<ProbeResult>> {
         let entries = intake::probes(file, search.markup).await?;
         self.check_subjects(search).await?;
+        let entries = slaps::cut_probes(&self.workers, entries, search.markup).await?;
 
         let probes = entries.into_iter().map(|entry| async move {
             match entry {
@@ -143,18 +144,25 @@ impl Searcher {
 
         let minutiae_only = search.markup.minutiae_only || record.source.is_minutiae();
         let request = intake::extract_request(&gallery.generation, &record, search.markup);
-        let probe = self.workers.probe(&gallery.generation, &request).await?;
+        let mut first = self.workers.probe(&gallery.generation, &request).await?;
+        let (others, notes) = (std::mem::take(&mut first.others), std::mem::take(&mut first.notes));
+        let readings = Vec::from_iter([first].into_iter().chain(others));
 
         let fingers = plan.fingers_for(&record.markup.fingers);
-        let query = Query {
-            probe: probe.features,
-            iq: Bits(probe.iq),
-            ppi: probe.ppi,
-            fingers: fingers.clone(),
-            ..Query::default()
-        };
+        let queries = readings.iter().map(|probe| {
+            let (iq, ppi, fingers) = (Bits(probe.iq), probe.ppi, fingers.clone());
+            let query =
+                Query { probe: probe.features.clone(), iq, ppi, fingers, ..Query::default() };
+            (probe.reading.clone(), query)
+        });
         let shards = GalleryShards(&self.shards, gallery);
-        let found = ridgeline_search::search(&shards, query, plan, calibration).await?;
+        let (leader, mut found) =
+            search_readings(&shards, queries.collect(), plan, calibration).await?;
+        let (probe, shift) = (&readings[leader], slaps::shift(&record));
+        let pairs = found.candidates.iter_mut().flat_map(|candidate| &mut candidate.pairs);
+        for point in pairs.filter_map(|pair| pair.probe.as_mut()) {
+            (point.x, point.y) = (point.x + shift.x, point.y + shift.y);
+        }
         if !found.missing.is_empty() {
             self.metrics.count(PARTIAL, &[]);
         }
@@ -188,6 +196,12 @@ impl Searcher {
             generation: gallery.generation.hash.clone(),
             probe_hash: search.probe_hash.into(),
             fingers,
+            readings: readings
+                .iter()
+                .filter(|_| readings.len() > 1)
+                .map(|probe| probe.reading.clone())
+                .collect(),
+            notes: [record.notes, notes].concat(),
         })
     }
 }
@@ -223,6 +237,7 @@ fn audited_settings(plan: &Plan, markup: &Markup, ppi: Option<f32>) -> Value {
         "minutiae_removed": markup.removed.len(),
         "minutiae_only": markup.minutiae_only,
         "record": markup.record,
+        "slap": markup.slap,
     })
 }
 

@@ -5,5 +5,6 @@ pub mod membership;
 pub mod placement;
 pub mod purge;
 pub mod reenroll;
+pub mod removal;
 pub mod runner;
 pub mod unsolved;

@@ -117,7 +117,7 @@ impl Catalog {
     {
         let mut gallery = gallery.clone();
         loop {
-            let (name, epoch) = (gallery.name.clone(), gallery.epoch);
+            let (name, epoch, number) = (gallery.name.clone(), gallery.epoch, gallery.number);
             let outcome = match gallery.job.as_ref().and_then(|job| job.frozen_until) {
                 None => Some(write(gallery).await),
                 Some(until) => {
@@ -130,7 +130,9 @@ impl Catalog {
                 }
             };
             gallery = through_failover(|| self.gallery(&name)).await?;
-            if let Some(outcome) = outcome.filter(|_| gallery.epoch == epoch) {
+            if let Some(outcome) =
+                outcome.filter(|_| (gallery.epoch, gallery.number) == (epoch, number))
+            {
                 return outcome;
             }
         }

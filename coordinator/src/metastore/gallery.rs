@@ -37,6 +37,9 @@ pub struct Gallery {
     pub epoch: u64,
     pub job: Option<Box<Job>>,
     pub restore: Option<Restore>,
+    /// It answers no call while its prints are counted, before it is removed.
+    #[serde(default)]
+    pub closed: bool,
 }
 
 /// A stored record, within its gallery's. Times are seconds since 1970.
@@ -93,6 +96,7 @@ impl Gallery {
             epoch: 0,
             job: None,
             restore: None,
+            closed: false,
         })
     }
 
@@ -156,6 +160,12 @@ impl Gallery {
     }
 
     pub fn check_restored(&self) -> Result<()> {
+        if self.closed {
+            return Err(Code::Refused.because(format!(
+                "the gallery {:?} is being deleted; if that has stopped, delete it again",
+                self.name
+            )));
+        }
         if self.restore.as_ref().is_none_or(|restore| restore.finished) {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! The rules for what users name, and the ids that follow from it. The hashes here place stored
 //! prints, so they never change.
 
+use ridgeline_proto::text::invisible;
 use ridgeline_proto::{Code, Result};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
@@ -43,6 +44,20 @@ pub fn line(what: &str, text: &str) -> Result<String> {
         _ => return Ok(line),
     };
     Err(Code::Invalid.because(format!("{what} {fault}")))
+}
+
+/// A name for something new, which must not look like another and differ from it. Names that are
+/// stored already are read with [`line`], so that they can still be found and deleted.
+pub fn new_line(what: &str, text: &str) -> Result<String> {
+    let line = line(what, text)?;
+    let first = invisible(&line).next();
+    match first {
+        None => Ok(line),
+        Some((_, hidden)) => Err(Code::Invalid.because(format!(
+            "{what} holds the invisible character U+{:04X}; remove it",
+            u32::from(hidden)
+        ))),
+    }
 }
 
 pub fn shard_of(subject: &str, shards: u32) -> u32 {
@@ -96,6 +111,18 @@ mod tests {
         for text in [" ", "a\nb", &"x".repeat(257)] {
             assert_eq!(subject(text).unwrap_err().code, Code::Invalid);
         }
+    }
+
+    #[test]
+    fn a_new_name_hides_nothing_and_an_old_one_is_still_read() {
+        for text in
+            ["a\u{200b}b", "\u{202e}71", "17\u{200d}", "a\u{200c}b", "a\u{2028}b", "a\u{ad}b"]
+        {
+            assert!(new_line("it", text).unwrap_err().message.contains("invisible"), "{text:?}");
+            assert_eq!(subject(text).unwrap(), text);
+        }
+        // Persian needs the non-joiner between letters.
+        assert!(new_line("it", "علی\u{200c}رضا").is_ok());
     }
 
     #[test]

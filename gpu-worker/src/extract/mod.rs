@@ -9,7 +9,7 @@ mod looks;
 mod minutia_query;
 mod overlay;
 mod patch_vectors;
-mod plane;
+pub(crate) mod plane;
 mod pose;
 mod ridge_map;
 mod scene;

@@ -5,7 +5,7 @@ use std::ops::{Add, Index, IndexMut, Mul};
 use ridgeline_fingerprint::Point;
 
 #[derive(Clone)]
-pub(super) struct Plane<T> {
+pub(crate) struct Plane<T> {
     pub width: usize,
     pub height: usize,
     pub values: Vec<T>,
@@ -73,7 +73,7 @@ pub(super) fn corners(position: Point) -> [(isize, isize, f32); 4] {
     ]
 }
 
-pub(super) fn cells(width: usize, height: usize) -> impl Iterator<Item = (usize, usize)> {
+pub(crate) fn cells(width: usize, height: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..height).flat_map(move |y| (0..width).map(move |x| (x, y)))
 }
 

@@ -1,48 +1,101 @@
 //! What each call does with a print: decode it, settle its resolution, extract. All of it blocks.
 
-use std::fmt::Display;
 use std::io::Cursor;
 
 use image::{DynamicImage, ImageFormat};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_formats::resolution::{self, Origin};
-use ridgeline_formats::{Claim, Content as Decoded, Source};
-use ridgeline_proto::peer::extract_request::Resolution;
-use ridgeline_proto::peer::{ExtractRequest, Extracted, InspectRequest};
-use ridgeline_proto::v1::{InspectedPrint, PpiOrigin};
-use ridgeline_proto::{Bytes, Code, Error, Result};
+use ridgeline_formats::Content as Decoded;
+use ridgeline_formats::resolution::{self, Settled};
+use ridgeline_proto::peer::{self, ExtractRequest, Extracted, InspectRequest, SegmentRequest};
+use ridgeline_proto::v1::InspectedPrint;
+use ridgeline_proto::{Bytes, Code, Error, Result, invalid};
 
 use super::marks;
-use crate::{Content, ExtractError, Extractor, Impression, Markup};
-
-/// A print that is ready for the extractor.
-struct Prepared {
-    impression: Impression,
-    markup: Markup,
-    origin: PpiOrigin,
-}
-
-impl Prepared {
-    fn extracted(&self, features: Vec<u8>, iq: f32) -> Extracted {
-        Extracted {
-            features: features.into(),
-            ppi: self.impression.ppi,
-            ppi_origin: self.origin.into(),
-            iq,
-        }
-    }
-}
+use super::readings::{self, Prepared, claim, decode};
+use crate::segment::{self, Segment};
+use crate::{Content, ExtractError, Extractor};
 
 pub fn template(extractor: &Extractor, request: &ExtractRequest) -> Result<Extracted> {
-    let print = prepare(decode(&request.source)?, request)?;
+    let decoded = decode(&request.source)?;
+    let settled = resolution::settle(&decoded, claim(request)).map_err(invalid)?;
+    if let Decoded::Image(image) = &decoded
+        && request.one_finger
+        && segment::shows_several(image, settled.ppi)
+    {
+        return Err(invalid(
+            "the image shows several fingers; crop it to one, or say which slap it is with --finger",
+        ));
+    }
+    let print = Prepared::new(decoded, settled, request);
     let template = extractor.template(&print.impression).map_err(failure)?;
     Ok(print.extracted(template.encode(), 0.0))
 }
 
+/// Extracts every reading that the file allows. Only if all of them fail is that an error.
 pub fn probe(extractor: &Extractor, request: &ExtractRequest) -> Result<Extracted> {
-    let print = prepare(decode(&request.source)?, request)?;
-    let probe = extractor.probe(&print.impression, &print.markup).map_err(failure)?;
-    Ok(print.extracted(probe.encode(), probe.iq.0))
+    let decoded = decode(&request.source)?;
+    let (scales, conventions) =
+        (readings::scales(&decoded, request)?, readings::conventions(request)?);
+    let at_scale =
+        scales.iter().map(|&scale| (decoded.clone(), scale, readings::name(&decoded, scale)));
+    let in_convention = conventions.into_iter().map(|(minutiae, name)| (minutiae, scales[0], name));
+    let extract = |(decoded, scale, reading): (Decoded, Settled, String)| {
+        let print = Prepared::new(decoded, scale, request);
+        match extractor.probe(&print.impression, &print.markup) {
+            Ok(probe) => Ok(Extracted { reading, ..print.extracted(probe.encode(), probe.iq.0) }),
+            Err(error) => Err((reading, error)),
+        }
+    };
+    // One at a time, since the job was given memory for one.
+    let outcomes = at_scale.chain(in_convention).map(extract);
+
+    let (mut others, mut notes, mut first_error) = (Vec::new(), Vec::new(), None);
+    for outcome in outcomes {
+        match outcome {
+            Ok(extracted) => others.push(extracted),
+            Err((_, error)) if !error.is_input() => return Err(failure(error)),
+            Err((reading, error)) => {
+                if !matches!(error, ExtractError::NoRidges | ExtractError::TooFewMinutiae(_)) {
+                    notes.push(format!("not searched at {reading}: {error}"));
+                }
+                first_error.get_or_insert(error);
+            }
+        }
+    }
+    match first_error {
+        Some(error) if others.is_empty() => Err(failure(error)),
+        _ => {
+            let first = others.remove(0);
+            Ok(Extracted { others, notes, ..first })
+        }
+    }
+}
+
+/// No segments means that the image is to be left whole.
+pub fn segments(request: &SegmentRequest) -> Result<Vec<peer::Segment>> {
+    let print = request.print.clone().unwrap_or_default();
+    let decoded = decode(&print.source)?;
+    let ppi = resolution::possible(&decoded, claim(&print)).map_err(invalid)?[0].ppi;
+    let Decoded::Image(image) = &decoded else { return Ok(Vec::new()) };
+    let codes = |codes: &[u32]| Vec::from_iter(codes.iter().map(|&code| code as u8));
+    let boxed = |given: &peer::Segment| {
+        Some(Segment::boxed(given.finger as u8, *given.bounds.first_chunk()?))
+    };
+    let segments = if !request.boxes.is_empty() {
+        request.boxes.iter().filter_map(boxed).collect()
+    } else if !request.fingers.is_empty() {
+        segment::slap(image, ppi, &codes(&request.fingers), &codes(&request.absent))
+    } else if request.cards_only {
+        segment::card(image, ppi)
+    } else {
+        segment::exemplar(image, ppi)
+    };
+    let message = |segment: &Segment| {
+        let (bounds, pixels) = segment.cut(image);
+        let (finger, plain) = (segment.finger.into(), segment.plain);
+        peer::Segment { finger, plain, bounds: bounds.into(), pixels: pixels.into_raw().into() }
+    };
+    Ok(segments.iter().map(message).collect())
 }
 
 /// Bad input is part of the answer, beside whatever was learned before it was met.
@@ -71,7 +124,13 @@ fn inspect_into(
             found.image = png(image.clone())?;
         }
     }
-    let print = prepare(decoded, request)?;
+    let scales = readings::scales(&decoded, request)?;
+    if scales.len() > 1 {
+        let mut all = Vec::from_iter(scales.iter().map(|scale| scale.ppi as u32));
+        all.sort_unstable();
+        found.notes.push(format!("the scale is in doubt, so a search tries each of {all:?} ppi"));
+    }
+    let print = Prepared::new(decoded, scales[0], request);
     found.ppi = Some(print.impression.ppi);
     found.set_ppi_origin(print.origin);
     found.minutiae_only = matches!(print.impression.content, Content::Minutiae(_));
@@ -97,35 +156,6 @@ pub fn render(source: &[u8]) -> Result<Bytes> {
     }
 }
 
-fn decode(source: &[u8]) -> Result<Decoded> {
-    Source::from_bytes(source).and_then(|source| source.decode()).map_err(invalid)
-}
-
-fn prepare(decoded: Decoded, request: &ExtractRequest) -> Result<Prepared> {
-    let claim = match request.resolution {
-        Some(Resolution::GivenPpi(ppi)) => Claim::Given(ppi),
-        Some(Resolution::TaggedPpi(tag)) => Claim::Tagged { x: tag.x, y: tag.y },
-        None => Claim::Unknown,
-    };
-    let settled = resolution::settle(&decoded, claim).map_err(invalid)?;
-    let given = request.markup.clone().unwrap_or_default();
-    let mut markup = marks::markup(&given);
-    let content = match decoded {
-        Decoded::Minutiae(minutiae) => Content::Minutiae(minutiae),
-        Decoded::Image(_) if given.minutiae_only => {
-            Content::Minutiae(std::mem::take(&mut markup.added))
-        }
-        Decoded::Image(image) => Content::Image(image),
-    };
-    let origin = match settled.origin {
-        Origin::Given => PpiOrigin::Given,
-        Origin::Tagged => PpiOrigin::File,
-        Origin::Measured => PpiOrigin::Ridges,
-        Origin::Assumed => PpiOrigin::Assumed,
-    };
-    Ok(Prepared { impression: Impression { ppi: settled.ppi, content }, markup, origin })
-}
-
 fn png(image: impl Into<DynamicImage>) -> Result<Bytes> {
     let mut file = Cursor::new(Vec::new());
     image
@@ -133,10 +163,6 @@ fn png(image: impl Into<DynamicImage>) -> Result<Bytes> {
         .write_to(&mut file, ImageFormat::Png)
         .map_err(|error| Code::Internal.because(error))?;
     Ok(file.into_inner().into())
-}
-
-fn invalid(cause: impl Display) -> Error {
-    Code::Invalid.because(cause)
 }
 
 fn failure(error: ExtractError) -> Error {

@@ -3,6 +3,7 @@
 mod jobs;
 mod marks;
 mod queue;
+mod readings;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -11,7 +12,7 @@ use ridgeline_formats::{MAX_PIXELS, Source};
 use ridgeline_proto::peer::worker_server::Worker;
 use ridgeline_proto::peer::{
     ExtractRequest, Extracted, InspectRequest, LoadModelsRequest, LoadModelsResponse,
-    RenderRequest, RenderResponse,
+    RenderRequest, RenderResponse, SegmentRequest, SegmentResponse,
 };
 use ridgeline_proto::v1::InspectedPrint;
 use ridgeline_proto::{Bytes, Code, Result};
@@ -149,6 +150,15 @@ impl Worker for WorkerService {
             })
             .await?
             .into())
+    }
+
+    async fn segment(&self, request: Request<SegmentRequest>) -> Answer<SegmentResponse> {
+        let request = request.into_inner();
+        // Only a search or an inspection leaves an unknown image whole.
+        let lane = if request.cards_only { Lane::Urgent } else { Lane::Bulk };
+        let source = request.print.as_ref().map(|print| print.source.clone()).unwrap_or_default();
+        let segments = self.run(lane, source, move || jobs::segments(&request)).await?;
+        Ok(SegmentResponse { segments }.into())
     }
 
     async fn render(&self, request: Request<RenderRequest>) -> Answer<RenderResponse> {

@@ -1,6 +1,6 @@
 //! Reads big-endian numbers, and reports the end of the data as truncation.
 
-use crate::{FormatError, Result};
+use crate::error::{FormatError, Result};
 
 #[derive(Clone)]
 pub(crate) struct Cursor<'a> {

@@ -2,26 +2,32 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::claim::Claim;
+use crate::error::{FormatError, Result};
 use crate::exhibit::{Body, Exhibit};
-use crate::source::Coding;
-use crate::{
-    Claim, Entry, FormatError, Overrides, Result, Source, SubjectField, finger, iso, limits,
-    raster, resolution, transaction, xyt,
-};
+use crate::minutiae::{min, xyt};
+use crate::record::{Entry, Overrides};
+use crate::source::{Coding, Source};
+use crate::transaction::SubjectField;
+use crate::{finger, foreign, iso, limits, raster, resolution, transaction};
 
 /// A file whose headers have been read. It has at least one record.
 #[derive(Clone, Debug)]
 pub struct Document {
     exhibits: Vec<Exhibit>,
     /// The fields of a transaction's Type-2 record, by number.
-    descriptions: BTreeMap<u32, String>,
+    descriptions: BTreeMap<u32, BTreeSet<String>>,
+    /// Why the end of a transaction was not read.
+    remainder: Option<FormatError>,
+    /// Why the file can be searched, in every way that it may be meant, but not enrolled.
+    doubt: Option<FormatError>,
 }
 
 impl Document {
     /// Tells the format from the content, never from the name.
     pub fn read(bytes: &[u8]) -> Result<Self> {
         limits::check_file_size(bytes.len() as u64)?;
-        let mut descriptions = BTreeMap::new();
+        let (mut descriptions, mut remainder, mut doubt) = (BTreeMap::new(), None, None);
         let exhibits = if bytes.is_empty() {
             return Err(FormatError::Empty);
         } else if let Some(coding) = raster::recognise(bytes) {
@@ -29,46 +35,50 @@ impl Document {
             vec![Exhibit::of(Body::Print(source, raster::tag(coding, bytes)))]
         } else if transaction::recognise(bytes) {
             let transaction = transaction::read(bytes)?;
-            descriptions = transaction.descriptions;
+            (descriptions, remainder) = (transaction.descriptions, transaction.remainder);
             transaction.exhibits
         } else if bytes.starts_with(b"FIR\0") {
-            iso::images::read(bytes)?
+            iso::read_images(bytes)?
         } else if bytes.starts_with(b"FMR\0") {
-            iso::minutiae::read(bytes)?
+            iso::read_minutiae(bytes)?
         } else if xyt::recognise(bytes) {
+            doubt = xyt::doubt(bytes)?;
             vec![Exhibit::of(Body::Print(Source::new(Coding::Xyt, bytes), Claim::Unknown))]
+        } else if min::recognise(bytes) {
+            vec![Exhibit::of(Body::Print(Source::new(Coding::Min, bytes), Claim::Unknown))]
         } else {
-            return Err(foreign(bytes));
+            return Err(foreign::refusal(bytes));
         };
         if exhibits.is_empty() {
             return Err(FormatError::NoPrint("no finger in this record".into()));
         }
-        Ok(Self { exhibits, descriptions })
+        Ok(Self { exhibits, descriptions, remainder, doubt })
     }
 
-    /// The subject in a transaction's Type-2 record, if the field is there and holds text.
+    /// The subject in a transaction's Type-2 records, if the field holds one text.
     pub fn subject(&self, field: &SubjectField) -> Option<String> {
-        self.descriptions.get(&field.number()).filter(|text| !text.is_empty()).cloned()
+        self.descriptions.get(&field.number()).filter(|texts| texts.len() == 1)?.first().cloned()
     }
 
     /// Every record, with a transaction's latents skipped.
     pub fn for_enrolment(&self, overrides: &Overrides) -> Result<Vec<Entry>> {
         let overrides = checked(overrides, self.exhibits.iter().filter(|exhibit| !exhibit.latent))?;
+        self.doubt.clone().map_or(Ok(()), Err)?;
         let entry = |exhibit: &Exhibit| match exhibit.finger() {
             Ok(_) if exhibit.latent => exhibit.skipped("a latent, not an exemplar".into()),
             _ if overrides.minutiae_only => exhibit.entry(&overrides),
             _ => exhibit.unmarked().entry(&overrides),
         };
-        Ok(self.exhibits.iter().map(entry).collect())
+        Ok(self.with_remainder(self.exhibits.iter().map(entry)))
     }
 
     /// The latents, or the exemplars when there is no latent. Nothing is [`Entry::Skipped`]: a
-    /// latent that cannot be searched is refused, and the slaps of a card are not listed.
+    /// latent that cannot be searched is refused, and the palms of a card are not listed.
     pub fn for_search(&self, overrides: &Overrides) -> Result<Vec<Entry>> {
-        let latents = self.exhibits.iter().any(|exhibit| exhibit.latent);
-        let probes = self.exhibits.iter().filter(|exhibit| exhibit.latent == latents);
+        let latents = self.exhibits.iter().any(Exhibit::is_probe);
+        let probes = self.exhibits.iter().filter(|exhibit| exhibit.is_probe() == latents);
         if probes.clone().all(|probe| probe.finger().is_err()) {
-            return Err(no_single_finger(probes));
+            return Err(no_finger(probes));
         }
         let overrides = checked(overrides, probes.clone())?;
         let entry = |probe: &Exhibit| match probe.entry(&overrides) {
@@ -78,13 +88,18 @@ impl Document {
             }),
             entry => Some(entry),
         };
-        Ok(probes.filter_map(entry).collect())
+        Ok(self.with_remainder(probes.filter_map(entry)))
     }
 
     /// Every record, in the file's order.
     pub fn for_inspection(&self, overrides: &Overrides) -> Result<Vec<Entry>> {
         let overrides = checked(overrides, self.exhibits.iter())?;
-        Ok(self.exhibits.iter().map(|exhibit| exhibit.entry(&overrides)).collect())
+        Ok(self.with_remainder(self.exhibits.iter().map(|exhibit| exhibit.entry(&overrides))))
+    }
+
+    fn with_remainder(&self, entries: impl Iterator<Item = Entry>) -> Vec<Entry> {
+        let refused = |cause| Entry::Refused { label: "the rest of the file".into(), cause };
+        entries.chain(self.remainder.clone().map(refused)).collect()
     }
 }
 
@@ -99,10 +114,11 @@ fn checked<'a>(
     exhibits: impl Iterator<Item = &'a Exhibit>,
 ) -> Result<Overrides> {
     let not_one = |what| FormatError::BadValue(format!("the finger given is {what}"));
-    let finger = overrides.finger.map(finger::single).transpose().map_err(not_one)?;
+    let position = |code| if finger::is_slap(code) { Ok(code) } else { finger::single(code) };
+    let finger = overrides.finger.map(position).transpose().map_err(not_one)?;
     let finger = finger.filter(|&finger| finger != finger::UNKNOWN);
     let known: BTreeSet<u8> = exhibits
-        .filter_map(|exhibit| exhibit.finger().ok())
+        .filter_map(|exhibit| exhibit.finger().ok().and(position(exhibit.position).ok()))
         .filter(|&finger| finger != finger::UNKNOWN)
         .collect();
     if let Some(finger) = finger
@@ -120,30 +136,8 @@ fn checked<'a>(
     Ok(Overrides { finger, ppi, ..*overrides })
 }
 
-fn no_single_finger<'a>(exhibits: impl Iterator<Item = &'a Exhibit>) -> FormatError {
+fn no_finger<'a>(exhibits: impl Iterator<Item = &'a Exhibit>) -> FormatError {
     let reasons: BTreeSet<_> = exhibits.filter_map(|exhibit| exhibit.finger().err()).collect();
     let reasons = Vec::from_iter(reasons).join("; ");
-    FormatError::NoPrint(format!("no single finger to search in this file: {reasons}"))
-}
-
-/// Names the formats that people most often bring by mistake.
-fn foreign(bytes: &[u8]) -> FormatError {
-    let advice = match bytes {
-        [b'%', b'P', b'D', b'F', ..] => "PDF is not read; export the image as PNG or TIFF",
-        [b'G', b'I', b'F', b'8', ..] => "GIF is not read; save the image as PNG",
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
-            "WebP is not read; save the image as PNG"
-        }
-        [_, _, _, _, b'f', b't', b'y', b'p', ..] => {
-            "HEIC and AVIF are not read; save the image as PNG"
-        }
-        [b'P', b'K', 3, 4, ..] => {
-            "a ZIP archive or workbook is not read; unpack it, or save it as CSV"
-        }
-        [b'<', b'?', b'x', b'm', b'l', ..] => {
-            "XML is not read; export the transaction in the traditional ANSI/NIST-ITL encoding"
-        }
-        _ => return FormatError::Unrecognised,
-    };
-    FormatError::Unsupported(advice.into())
+    FormatError::NoPrint(format!("no finger to search in this file: {reasons}"))
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+pub(crate) type Result<T> = std::result::Result<T, FormatError>;
+
 /// Always a fault of the input. Its `Display` is one line for the user, without the file's name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FormatError {

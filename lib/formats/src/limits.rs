@@ -1,6 +1,6 @@
 //! How much a file may hold. Each limit is checked before the memory that it guards is allocated.
 
-use crate::{FormatError, Result};
+use crate::error::{FormatError, Result};
 
 /// Holds a 50-megapixel photograph as an uncompressed TIFF with four channels of 16 bits.
 pub const MAX_FILE_BYTES: usize = 512 << 20;
@@ -10,6 +10,10 @@ pub const MAX_PIXELS: u64 = 256_000_000;
 pub const MAX_RECORDS: usize = 1000;
 /// A rolled finger has up to about 200.
 pub const MAX_MINUTIAE: usize = 1000;
+
+/// For a workbook's unpacked parts, and again for the cells of one sheet.
+pub(crate) const MAX_WORKBOOK_BYTES: u64 = 512 << 20;
+pub(crate) const MAX_WORKBOOK_SHEETS: usize = 100;
 
 const LONGEST_SIDE: u32 = 65_535;
 /// Decoded samples of all channels together.

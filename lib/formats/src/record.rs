@@ -1,13 +1,14 @@
 //! What a file's records turn out to be.
 
-use ridgeline_fingerprint::{Minutia, Point, Radians};
-
-use crate::{Claim, FormatError, Source};
+use crate::claim::Claim;
+use crate::error::FormatError;
+use crate::markup::Markup;
+use crate::source::Source;
 
 /// What the user knows better than the file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Overrides {
-    /// A position code. 0 says nothing, so it leaves the file's own.
+    /// A position code, of a finger or a slap. 0 says nothing, so it leaves the file's own.
     pub finger: Option<u8>,
     pub ppi: Option<f32>,
     pub impression: Option<u8>,
@@ -16,6 +17,7 @@ pub struct Overrides {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "most entries are prints")]
 pub enum Entry {
     Print(Record),
     Skipped(Skipped),
@@ -26,7 +28,7 @@ pub enum Entry {
     },
 }
 
-/// One impression of one finger.
+/// One impression of one finger, or a slap.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     /// Such as "record 5 (Type-4)". Empty when the file is a single print.
@@ -39,37 +41,37 @@ pub struct Record {
     pub impression: Option<u8>,
     pub latent: bool,
     pub markup: Markup,
+    /// What its file holds that was not used, or was read in one of several possible ways.
+    pub notes: Vec<String>,
+    /// The reason to skip it, rather than fail, if it turns out to hold no usable ridges.
+    pub excuse: Option<String>,
+    /// Set when the image shows several fingers, and has yet to be cut into them.
+    pub slap: Option<Slap>,
+    /// It was pressed flat beside the rolled fingers of a card, and serves to check their order.
+    pub plain: bool,
+    /// Where it lies in the image that it was cut from.
+    pub bounds: Option<Bounds>,
 }
 
-/// A record that is rightly left out, such as a slap.
+/// Left, top, width and height, in pixels.
+pub type Bounds = [u32; 4];
+
+/// What a record says of the fingers that its image shows together.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Slap {
+    /// From left to right.
+    pub fingers: Vec<u8>,
+    /// Those marked as amputated or not printable. A part of one may still show.
+    pub absent: Vec<u8>,
+    /// Where the scanner found each finger.
+    pub boxes: Vec<(u8, Bounds)>,
+}
+
+/// A record that is rightly left out, such as a palm.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Skipped {
     pub label: String,
     /// The position code in the file.
     pub position: u8,
     pub reason: String,
-}
-
-/// What an examiner noted in a Type-9 record.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Markup {
-    /// A polygon around the ridges, or empty.
-    pub region: Vec<Point>,
-    /// Where the fingertip points, and how far off that may be.
-    pub direction: Option<(Radians, Radians)>,
-    pub mirror: Option<Mirror>,
-    /// The fingers that it may be. Empty means any.
-    pub fingers: Vec<u8>,
-    /// Ridges are light and valleys dark, in all or part of the image.
-    pub negative: bool,
-    /// Marked on the image. Empty when the record's source is the minutiae themselves.
-    pub minutiae: Vec<Minutia>,
-}
-
-/// Whether a print is laterally reversed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mirror {
-    No,
-    Yes,
-    Maybe,
 }

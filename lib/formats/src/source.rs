@@ -7,9 +7,11 @@ use image::GrayImage;
 use ridgeline_fingerprint::Minutia;
 use serde::{Deserialize, Serialize};
 
-use crate::raster::{self, ImageCoding};
-use crate::transaction::features::{self, Frame};
-use crate::{FormatError, Result, iso, xyt};
+use crate::error::{FormatError, Result};
+use crate::minutiae::type9::{self, Frame};
+use crate::minutiae::xyt::{self, Convention};
+use crate::minutiae::{min, template};
+use crate::raster::{self, ImageCoding, Raw};
 
 /// The first byte of a stored source.
 const VERSION: u8 = 1;
@@ -31,12 +33,20 @@ pub(crate) enum Coding {
         view: u16,
     },
     Type9(Frame),
+    /// In the convention that its angles make likeliest.
     Xyt,
+    /// An image whose pixels are `pixel_aspect` times as high as they are wide.
+    StretchedImage {
+        coding: ImageCoding,
+        pixel_aspect: f32,
+    },
+    XytIn(Convention),
+    Min,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
-    /// Turned as its file asks, with 0 for black.
+    /// With square pixels, turned as its file asks, and 0 for black.
     Image(GrayImage),
     Minutiae(Vec<Minutia>),
 }
@@ -46,25 +56,60 @@ impl Source {
         Self { coding, bytes: bytes.into() }
     }
 
+    /// A finger that was cut from a larger image. It stays uncompressed, since its id would otherwise
+    /// change with the compressor's version.
+    pub fn of_pixels(width: u32, height: u32, greys: &[u8]) -> Self {
+        let raw = Raw { width, height, bits: 8, channels: 1, packed: false };
+        Self::new(Coding::Image(ImageCoding::Raw(raw)), greys)
+    }
+
     pub fn is_minutiae(&self) -> bool {
-        !matches!(self.coding, Coding::Image(_))
+        self.image_coding().is_none()
+    }
+
+    fn image_coding(&self) -> Option<ImageCoding> {
+        match self.coding {
+            Coding::Image(coding) | Coding::StretchedImage { coding, .. } => Some(coding),
+            _ => None,
+        }
     }
 
     /// An image's two sides as its header states them, in either order.
     pub fn sides(&self) -> Option<(u32, u32)> {
-        let Coding::Image(coding) = self.coding else { return None };
-        raster::dimensions(coding, &self.bytes)
+        raster::size(self.image_coding()?, &self.bytes)
+    }
+
+    pub(crate) fn check_whole(&self) -> Result<()> {
+        self.image_coding().map_or(Ok(()), |coding| raster::check_whole(coding, &self.bytes))
+    }
+
+    /// The same image, with pixels that are not square.
+    pub(crate) fn stretched(&self, pixel_aspect: f32) -> Self {
+        let stretched = |coding| Coding::StretchedImage { coding, pixel_aspect };
+        Self { coding: self.image_coding().map_or(self.coding, stretched), ..self.clone() }
+    }
+
+    /// The other ways to read a file that does not say how it is meant, each with its description.
+    pub fn alternatives(&self) -> Vec<(Self, String)> {
+        let conventions = (self.coding == Coding::Xyt).then(|| xyt::conventions(&self.bytes).ok());
+        let read_in = |convention| {
+            (Self { coding: Coding::XytIn(convention), ..self.clone() }, convention.to_string())
+        };
+        conventions.flatten().into_iter().flatten().skip(1).map(read_in).collect()
     }
 
     pub fn decode(&self) -> Result<Content> {
         let bytes = &self.bytes;
         Ok(match self.coding {
-            Coding::Image(coding) => Content::Image(raster::decode(coding, bytes)?),
-            Coding::MinutiaeRecord { view } => {
-                Content::Minutiae(iso::minutiae::decode(bytes, view)?)
+            Coding::Image(coding) => Content::Image(raster::decode(coding, bytes, 1.0)?),
+            Coding::StretchedImage { coding, pixel_aspect } => {
+                Content::Image(raster::decode(coding, bytes, pixel_aspect)?)
             }
-            Coding::Type9(frame) => Content::Minutiae(features::markup(bytes, frame)?.minutiae),
-            Coding::Xyt => Content::Minutiae(xyt::decode(bytes)?),
+            Coding::MinutiaeRecord { view } => Content::Minutiae(template::decode(bytes, view)?),
+            Coding::Type9(frame) => Content::Minutiae(type9::markup(bytes, frame)?.minutiae),
+            Coding::Xyt => Content::Minutiae(xyt::decode(bytes, xyt::conventions(bytes)?[0])?),
+            Coding::XytIn(convention) => Content::Minutiae(xyt::decode(bytes, convention)?),
+            Coding::Min => Content::Minutiae(min::decode(bytes)?),
         })
     }
 
@@ -99,13 +144,12 @@ impl fmt::Debug for Source {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::raster::Raw;
 
     /// Print ids hash these bytes, so they can never change.
     #[test]
     fn the_stored_form_is_pinned() {
         let raw = Raw { width: 300, height: 2, bits: 12, channels: 1, packed: true };
-        let forms: [(Coding, &[u8]); 11] = [
+        let forms: [(Coding, &[u8]); 13] = [
             (Coding::Image(ImageCoding::Png), &[0, 0]),
             (Coding::Image(ImageCoding::Jpeg), &[0, 1]),
             (Coding::Image(ImageCoding::Tiff), &[0, 2]),
@@ -117,6 +161,11 @@ mod tests {
             (Coding::MinutiaeRecord { view: 3 }, &[1, 3]),
             (Coding::Type9(Frame { ppi: 500.0, height: Some(9) }), &[2, 0, 0, 0xfa, 0x43, 1, 9]),
             (Coding::Xyt, &[3]),
+            (
+                Coding::StretchedImage { coding: ImageCoding::Tiff, pixel_aspect: 0.5 },
+                &[4, 2, 0, 0, 0, 0x3f],
+            ),
+            (Coding::Min, &[6]),
         ];
         for (coding, header) in forms {
             let (source, stored) = (Source::new(coding, *b"ab"), [&[1], header, b"ab"].concat());

@@ -2,11 +2,12 @@
 
 Other people's encoders make the images, so that the decoders are not tested against themselves.
 
-    pip install pillow numpy wsq
+    pip install pillow numpy wsq imagecodecs openpyxl
     ridgeline synth /tmp/prints --seed 1 --fingers 1 --truth
     python make_samples.py /tmp/prints/gallery/synth-1-00000.png
 """
 
+import datetime
 import io
 import json
 import math
@@ -14,7 +15,9 @@ import struct
 import sys
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
+import openpyxl
 import wsq  # noqa: F401  (It adds the format to Pillow.)
 from PIL import Image
 
@@ -50,6 +53,9 @@ def images(grey: Image.Image) -> None:
     one_bit = grey.point(lambda value: 255 * (value > np.median(pixels))).convert("1")
     deflate = {"compression": "tiff_adobe_deflate", "dpi": DPI}
 
+    def fax(compression: str, tags: dict[int, int]) -> bytes:
+        return encoded(one_bit, "TIFF", compression=compression, tiffinfo=tags, dpi=DPI)
+
     write("print.png", encoded(grey, "PNG", dpi=DPI))
     for name, content in {
         "palette.png": encoded(indexed, "PNG", dpi=DPI),
@@ -62,6 +68,9 @@ def images(grey: Image.Image) -> None:
         "grey.bmp": encoded(grey, "BMP", dpi=DPI),
         "grey.jp2": encoded(grey, "JPEG2000"),
         "16-bits.j2k": encoded(deep, "JPEG2000", no_jp2=True),
+        "big.tif": encoded(grey, "TIFF", big_tiff=True, dpi=DPI),
+        "untagged-12-bits.jpg": imagecodecs.ljpeg_encode(np.asarray(twelve), bitspersample=12),
+        "untagged-predictor-4.jpg": imagecodecs.jpeg8_encode(pixels, lossless=True, predictor=4),
     }.items():
         write(f"lossless/{name}", content)
     turn[282] = turn[283] = 500
@@ -73,9 +82,33 @@ def images(grey: Image.Image) -> None:
         "jpeg.tif": encoded(grey.convert("YCbCr"), "TIFF", compression="jpeg", dpi=DPI),
         "one-bit.png": encoded(one_bit, "PNG", dpi=DPI),
         "one-bit.tif": encoded(one_bit, "TIFF", compression="group4", dpi=DPI),
+        "one-bit-huffman.tif": fax("tiff_ccitt", {}),
+        "one-bit-group-3.tif": fax("group3", {278: 50}),
+        "one-bit-group-3-2d.tif": fax("group3", {262: 0, 266: 2, 292: 5}),
+        "one-bit-reversed.tif": fax("group4", {266: 2}),
+        "restarts.jpg": encoded(grey.convert("RGB"), "JPEG", dpi=DPI, restart_marker_blocks=5),
     }.items():
         write(f"lossy/{name}", content)
+    write("dithered.png", encoded(grey.convert("1"), "PNG", dpi=DPI))
     write("wsq-decoded.png", encoded(Image.open(SAMPLES / "lossy/grey.wsq"), "PNG"))
+
+
+def workbook() -> None:
+    book = openpyxl.Workbook()
+    book.active.append(["Notes, with no files"])
+    sheet = book.create_sheet("Cards")
+    for row in [
+        ["Cards, 2024"],
+        [],
+        ["path", "clerk", "subject", "finger"],
+        ["a.png", None, "Müller", 2],
+        ["b.png", "x", 123456789012, "L3"],
+        ["c.png", None, "#N/A"],
+        ["d.png", None, 12345678901234567890],
+        ["e.png", None, datetime.date(2024, 3, 1)],
+    ]:
+        sheet.append(row)
+    book.save(SAMPLES / "manifest.xlsx")
 
 
 def tagged(kind: int, fields: dict[int, object]) -> bytes:
@@ -128,8 +161,8 @@ def containers(compressed: bytes, minutiae: list[Minutia]) -> None:
         return tagged(kind, {2: 1, 3: impression, **size, 13: position, 999: compressed})
 
     person = (2, 0, tagged(2, {2: 0, 15: "007"}))
-    slap, thumb = (4, 2, binary(2, 2, 13)), (4, 3, binary(3, 2, 12))
-    write("card.eft", transaction(person, (14, 1, image(14, 3, 2)), slap, thumb))
+    palm, thumb = (4, 2, binary(2, 2, 21)), (4, 3, binary(3, 2, 12))
+    write("card.eft", transaction(person, (14, 1, image(14, 3, 2)), palm, thumb))
     write("lossy/type-7.an2", transaction((7, 1, binary(1, 4, 0))))
     for coding, fields in marks(minutiae).items():
         features = (9, 1, tagged(9, {2: 1, 3: 4, **fields}))
@@ -203,6 +236,7 @@ def main(source: Path) -> None:
     images(Image.open(source).crop((left, top, left + WIDTH, top + HEIGHT)))
     containers((SAMPLES / "lossy/grey.wsq").read_bytes(), within(left, top))
     templates(within(left, top))
+    workbook()
 
 
 if __name__ == "__main__":

@@ -59,6 +59,8 @@ pub fn ranked(
             pairs: pairs.collect(),
             mirrored: row.mirrored,
             print: Some(print),
+            probe_ppi,
+            reading: String::new(),
         }
     };
     (1..).zip(rows).map(candidate).collect()

@@ -7,9 +7,11 @@ mod candidates;
 mod driver;
 mod fanout;
 mod plan;
+mod readings;
 mod shards;
 
 pub use driver::{Outcome, Query, search};
 pub use fanout::{Fanout, Findings};
 pub use plan::Plan;
+pub use readings::search_readings;
 pub use shards::{Shards, unavailable};

@@ -63,6 +63,9 @@ pub struct Put {
     /// For most prints the only one, so that they take a single entry.
     #[prost(message, required, tag = "5")]
     pub last_chunk: Chunk,
+    /// As in `PutPrintRequest`.
+    #[prost(fixed64, repeated, tag = "10")]
+    pub only_with: Vec<PrintId>,
 }
 
 /// The reply to a command. It is never stored.

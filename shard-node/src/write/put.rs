@@ -25,6 +25,15 @@ impl Transaction<'_> {
 
     pub(super) fn put(&mut self, as_of: u64, put: Put) -> Result<Outcome> {
         let Some(old) = self.get::<StoredPrint>(&stored::print_key(put.record.id))? else {
+            if !put.only_with.is_empty() {
+                let held = catalogue::prints_of(self.changes.data(), &put.record.subject)?;
+                if !held.iter().all(|print| put.only_with.contains(print)) {
+                    self.discard_upload(put.record.id, &[])?;
+                    return Ok(Outcome::refused(
+                        "the subject was enrolled from another file meanwhile; give a subject to add this file",
+                    ));
+                }
+            }
             return self.store(put, None);
         };
         if (&old.record.subject, old.record.finger) != (&put.record.subject, put.record.finger) {

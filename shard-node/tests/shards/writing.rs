@@ -35,6 +35,18 @@ async fn enrolling_again_changes_nothing_unless_the_resolution_was_corrected() {
 }
 
 #[tokio::test]
+async fn of_two_files_that_each_found_their_subject_empty_only_one_is_stored() {
+    let cluster = Cluster::of(1).await;
+    let put =
+        |id, own: &[u64]| PutPrintRequest { only_with: own.into(), ..print(SHARD, id, "a", 0) };
+    assert_eq!(cluster.put(1, put(1, &[1, 2])).await, Ok(Added));
+    assert_eq!(cluster.put(1, put(3, &[3])).await.unwrap_err().code, Code::Refused);
+    assert_eq!(cluster.put(1, put(2, &[1, 2])).await, Ok(Added));
+    assert_eq!(cluster.count(1).await, (2, 1));
+    cluster.close().await;
+}
+
+#[tokio::test]
 async fn a_tombstone_blocks_older_writes_and_never_a_later_enrolment() {
     let mut cluster = Cluster::of(1).await;
     let ann = print(SHARD, 1, "ann", 2);

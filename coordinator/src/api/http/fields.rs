@@ -37,8 +37,8 @@ pub fn set(message: &mut DynamicMessage, name: &str, text: &str) -> Result<()> {
     let at_fault = |fault: &dyn std::fmt::Display| invalid(format!("{name} is at fault: {fault}"));
     let value = value(&path[path.len() - 1], text).map_err(|fault| at_fault(&fault))?;
     let nested = path.iter().rev().fold(value, |value, field| json!({ field.name(): value }));
-    let addition = DynamicMessage::deserialize(message.descriptor(), nested)
-        .map_err(|fault| at_fault(&fault))?;
+    let addition =
+        super::json::read(message.descriptor(), nested).map_err(|fault| at_fault(&fault))?;
     message.merge(&*addition.encode_to_vec()).map_err(|fault| at_fault(&fault))
 }
 
@@ -46,11 +46,6 @@ pub fn set(message: &mut DynamicMessage, name: &str, text: &str) -> Result<()> {
 fn value(field: &FieldDescriptor, text: &str) -> serde_json::Result<Value> {
     let one = |text: &str| match field.kind() {
         Kind::Bool => serde_json::from_str::<bool>(text).map(Value::from),
-        Kind::Enum(kind) => {
-            let ending = format!("_{}", text.to_uppercase());
-            let named = kind.values().find(|value| value.name().ends_with(&ending));
-            Ok(named.map_or_else(|| text.into(), |value| value.name().into()))
-        }
         _ => Ok(text.into()),
     };
     match field.kind() {

@@ -6,6 +6,7 @@
 
 mod console;
 mod fields;
+mod json;
 mod openapi;
 mod relay;
 mod request;

@@ -119,7 +119,8 @@ fn kind_schema(kind: Kind) -> Value {
         Kind::Bytes => json!({ "type": "string", "contentEncoding": "base64" }),
         Kind::Bool => json!({ "type": "boolean" }),
         Kind::Float | Kind::Double => json!({ "type": "number" }),
-        Kind::Uint32 | Kind::Uint64 | Kind::Fixed32 | Kind::Fixed64 => {
+        Kind::Fixed64 => json!({ "type": "string", "pattern": "^[0-9]+$" }),
+        Kind::Uint32 | Kind::Uint64 | Kind::Fixed32 => {
             json!({ "type": "integer", "minimum": 0 })
         }
         _ => json!({ "type": "integer" }),

@@ -7,8 +7,9 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures::stream::{self, StreamExt};
 use prost::Message;
-use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor, SerializeOptions};
+use prost_reflect::{DynamicMessage, MessageDescriptor, MethodDescriptor};
 use ridgeline_proto::link::Link;
+use ridgeline_proto::text::one_line;
 use ridgeline_proto::{Code, Result};
 use serde_json::json;
 use tonic::Status;
@@ -20,12 +21,6 @@ use ridgeline_node::blocking;
 pub const JSON: &str = "application/json";
 /// One JSON object a line.
 pub const JSON_LINES: &str = "application/x-ndjson";
-
-/// Every field is written, under its name in the contract.
-const STYLE: SerializeOptions = SerializeOptions::new()
-    .use_proto_field_name(true)
-    .skip_default_fields(false)
-    .stringify_64_bit_integers(false);
 
 /// A stream that fails after its first message ends with a line that has only `error`.
 pub async fn call(
@@ -48,19 +43,18 @@ pub async fn call(
         return Ok(([(CONTENT_TYPE, JSON)], first).into_response());
     }
     let rest = lines.map(|line| {
-        line.unwrap_or_else(|error| format!("{}\n", json!({ "error": error.message })).into())
+        line.unwrap_or_else(|error| ended(json!({ "error": error.message }).to_string()))
     });
     let body = stream::iter([first]).chain(rest).map(Ok::<_, Infallible>);
     Ok(([(CONTENT_TYPE, JSON_LINES)], Body::from_stream(body)).into_response())
 }
 
 fn line(message: &DynamicMessage) -> Result<Vec<u8>> {
-    let mut line = Vec::new();
-    message
-        .serialize_with_options(&mut serde_json::Serializer::new(&mut line), &STYLE)
-        .map_err(|error| Code::Internal.because(error))?;
-    line.push(b'\n');
-    Ok(line)
+    Ok(ended(super::json::write(message).map_err(|error| Code::Internal.because(error))?))
+}
+
+fn ended(json: String) -> Vec<u8> {
+    (one_line(json) + "\n").into()
 }
 
 /// Sends any message, and reads answers of this type.

@@ -5,7 +5,7 @@ use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE, EXPECT};
 use prost_reflect::{DynamicMessage, MessageDescriptor, ReflectMessage, Value};
 use ridgeline_proto::{Bytes, Error, MAX_MESSAGE_BYTES, Result};
 
-use super::{fields, routes};
+use super::{fields, json, routes};
 use crate::uploads::{self, Upload};
 use ridgeline_node::blocking;
 use ridgeline_proto::invalid;
@@ -69,10 +69,8 @@ fn read_json(descriptor: MessageDescriptor, body: &[u8]) -> Result<DynamicMessag
         return Err(invalid(format!("a JSON body holds at most {MAX_JSON_VALUES} values")));
     }
     let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let mut reader = serde_json::Deserializer::from_slice(text);
-    let message = DynamicMessage::deserialize(descriptor, &mut reader);
-    message
-        .and_then(|message| reader.end().map(|()| message))
+    serde_json::from_slice(text)
+        .and_then(|body| json::read(descriptor, body))
         .map_err(|fault| invalid(format!("the JSON body is at fault: {fault}")))
 }
 

@@ -1,17 +1,19 @@
 //! Enrols files: reads each, settles its subject, and answers for every record in it.
 
+use std::collections::BTreeSet;
+
 use futures::stream::{self, StreamExt};
 use ridgeline_formats::{Entry as FileEntry, Overrides, SubjectField, stem};
 use ridgeline_node::{Metric, blocking};
 use ridgeline_proto::peer::PrintRecord;
 use ridgeline_proto::v1::enrolment::Status;
 use ridgeline_proto::v1::{self, EnrollRequest, EnrollResponse, Enrolment};
-use ridgeline_proto::{Context, Error, Result, invalid};
+use ridgeline_proto::{Code, Context, Error, Result, invalid};
 
-use super::{Destination, Enroller, Submission, status_name, with_status};
+use super::{Destination, Enrolled, Enroller, Submission, sequence, status_name, with_status};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
-use crate::gallery::intake;
+use crate::gallery::{intake, slaps};
 use crate::metastore::blobs::sha256;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::names;
@@ -33,18 +35,20 @@ impl Enroller {
         let (gallery, dry_run) =
             (names::gallery_name(&request.gallery)?.to_owned(), request.dry_run);
         let undelete = request.undelete;
-        let file = match blocking(move || read_submission(request)).await {
+        let mut file = match self.read(request).await {
             Ok(file) => file,
             Err(error) => return Ok(EnrollResponse { name, enrolments: vec![failed(error)] }),
         };
-        let gallery = match dry_run {
+        let has_a_print = file.entries.iter().any(|entry| matches!(entry, FileEntry::Print(_)));
+        let gallery = match dry_run || !has_a_print {
             true => self.catalog.find_gallery(&gallery).await?,
             false => Some(self.galleries.find_or_create(caller, &gallery, None, None).await?),
         };
-        if let Some(gallery) = gallery.as_ref().filter(|_| file.subject_from_name)
-            && let Err(error) = self.check_no_namesake(gallery, &file).await
-        {
-            return Ok(EnrollResponse { name, enrolments: vec![failed(error)] });
+        if let Some(gallery) = gallery.as_ref().filter(|_| file.subject_from_name) {
+            match self.check_no_namesake(gallery, &file).await {
+                Ok(prints) => file.only_with = prints,
+                Err(error) => return Ok(EnrollResponse { name, enrolments: vec![failed(error)] }),
+            }
         }
         let destination = Destination { caller, gallery, dry_run, undelete };
         let records: Vec<_> = file
@@ -52,67 +56,88 @@ impl Enroller {
             .iter()
             .map(|entry| self.enroll_entry(&destination, &file, entry))
             .collect();
-        Ok(EnrollResponse {
-            name,
-            enrolments: stream::iter(records).buffered(RECORDS_AT_ONCE).collect().await,
-        })
+        let (mut enrolled, left_out): (Vec<_>, Vec<_>) =
+            stream::iter(records).buffered(RECORDS_AT_ONCE).unzip().await;
+        sequence::check(&self.catalog.metadata, &destination, &file, &mut enrolled).await;
+
+        let mut enrolments = Vec::from_iter(enrolled.into_iter().map(|done| done.enrolment));
+        if !left_out.contains(&false) {
+            let reasons = BTreeSet::from_iter(enrolments.iter().map(|skipped| &*skipped.reason));
+            let cause = format!("the file yields no print: {}", Vec::from_iter(reasons).join("; "));
+            enrolments = vec![failed(invalid(cause))];
+        }
+        for enrolment in enrolments.iter().filter(|_| !dry_run) {
+            self.metrics.count(ENROLMENTS, &[("status", &status_name(enrolment.status()))]);
+        }
+        Ok(EnrollResponse { name, enrolments })
+    }
+
+    async fn read(&self, request: EnrollRequest) -> Result<Submission> {
+        let file = blocking(move || read_submission(request)).await?;
+        let cut = slaps::cut_exemplars(&self.workers, file.entries);
+        Ok(Submission { entries: Context::within(CALL_TIMEOUT, cut).await?, ..file })
     }
 
     /// `case-1/a.png` today and `case-2/a.png` tomorrow must not become one person. The same print
-    /// in a file that has moved is no namesake.
-    async fn check_no_namesake(&self, gallery: &Gallery, file: &Submission) -> Result<()> {
+    /// in a file that has moved is no namesake. Gives the subject's prints and the file's, so that
+    /// the shard can refuse the file if another import adds a namesake meanwhile.
+    async fn check_no_namesake(&self, gallery: &Gallery, file: &Submission) -> Result<Vec<u64>> {
         let stored = self.shards.prints_of(gallery, &file.subject).await?;
-        let is_namesake =
-            |print: &&PrintRecord| names::subject(stem(&print.name)).as_ref() == Ok(&file.subject);
-        let Some(namesake) = stored.iter().find(is_namesake) else { return Ok(()) };
+        let (mut prints, mut is_known) =
+            (Vec::from_iter(stored.iter().map(|print| print.id)), false);
         for entry in &file.entries {
             if let FileEntry::Print(record) = entry {
                 let (_, source_hash) =
                     intake::hashed_request(gallery.generation.clone(), record.clone()).await?;
-                let id = |finger: u32| names::print_id(&file.subject, finger as u8, &source_hash);
-                if stored.iter().any(|print| print.id == id(print.finger)) {
-                    return Ok(());
-                }
+                let id = |finger: u8| names::print_id(&file.subject, finger, &source_hash);
+                is_known |= stored.iter().any(|print| print.id == id(print.finger as u8));
+                prints.push(id(record.finger));
             }
         }
-        Err(invalid(format!(
-            "the subject {:?} is already enrolled from {}; give a subject to add this file",
-            file.subject, namesake.name
-        )))
+        let is_namesake =
+            |print: &&PrintRecord| names::subject(stem(&print.name)).as_ref() == Ok(&file.subject);
+        match stored.iter().find(is_namesake).filter(|_| !is_known) {
+            None => Ok(prints),
+            Some(namesake) => Err(invalid(format!(
+                "the subject {:?} is already enrolled from {}; give a subject to add this file",
+                file.subject, namesake.name
+            ))),
+        }
     }
 
+    /// Also tells whether the record was left out for holding no print.
     async fn enroll_entry(
         &self,
         to: &Destination<'_>,
         file: &Submission,
         entry: &FileEntry,
-    ) -> Enrolment {
-        let (label, finger, mut enrolment) = match entry {
+    ) -> (Enrolled, bool) {
+        let left_out = |reason| (Enrolment { reason, ..with_status(Status::Skipped) }.into(), true);
+        let (finger, (mut done, is_left_out)): (_, (Enrolled, _)) = match entry {
             FileEntry::Print(record) => {
-                let outcome =
-                    Context::within(CALL_TIMEOUT, self.enroll_fenced(to, file, record)).await;
-                (&record.label, record.finger, outcome.unwrap_or_else(failed))
+                let outcome = Context::within(CALL_TIMEOUT, self.enroll_fenced(to, file, record));
+                let mut fate = match (outcome.await, &record.excuse) {
+                    (Err(error), Some(excuse)) if error.code == Code::Invalid => {
+                        left_out(format!("{excuse}, and {error}"))
+                    }
+                    (outcome, _) => (outcome.unwrap_or_else(|error| failed(error).into()), false),
+                };
+                fate.0.enrolment.notes.clone_from(&record.notes);
+                (record.finger, fate)
             }
-            FileEntry::Skipped(skipped) => {
-                let reason = skipped.reason.clone();
-                (
-                    &skipped.label,
-                    skipped.position,
-                    Enrolment { reason, ..with_status(Status::Skipped) },
-                )
-            }
-            FileEntry::Refused { label, cause } => (label, 0, failed(invalid(cause))),
+            FileEntry::Skipped(skipped) => (skipped.position, left_out(skipped.reason.clone())),
+            FileEntry::Refused { cause, .. } => (0, (failed(invalid(cause)).into(), false)),
         };
-        if !to.dry_run {
-            self.metrics.count(ENROLMENTS, &[("status", &status_name(enrolment.status()))]);
-        }
+        let enrolment = &mut done.enrolment;
         enrolment.print.get_or_insert_with(|| v1::Print {
             subject: file.subject.clone(),
             finger: finger.into(),
             name: file.name.clone(),
             ..Default::default()
         });
-        Enrolment { record: label.clone(), subject_from_name: file.subject_from_name, ..enrolment }
+        enrolment.record = intake::label(entry).into();
+        enrolment.subject_from_name = file.subject_from_name;
+        (done, is_left_out)
     }
 }
 
@@ -138,7 +163,8 @@ fn read_submission(request: EnrollRequest) -> Result<Submission> {
     };
     Ok(Submission {
         entries: document.for_enrolment(&overrides).map_err(invalid)?,
-        subject: names::subject(&subject)?,
+        subject: names::new_line("the subject", &subject)?,
+        only_with: Vec::new(),
         subject_from_name,
         hash: sha256(&file.content),
         name: file.name,

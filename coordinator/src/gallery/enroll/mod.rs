@@ -3,9 +3,11 @@
 mod batch;
 mod file;
 mod print;
+mod sequence;
 
 use ridgeline_formats::Entry as FileEntry;
 use ridgeline_node::Metrics;
+use ridgeline_proto::Bytes;
 use ridgeline_proto::v1::Enrolment;
 use ridgeline_proto::v1::enrolment::Status;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +30,22 @@ struct Submission {
     subject: String,
     subject_from_name: bool,
     entries: Vec<FileEntry>,
+    /// For a subject that comes from the file's name: the prints that it may have when one is added.
+    only_with: Vec<u64>,
+}
+
+/// What became of one record.
+#[derive(Clone)]
+struct Enrolled {
+    enrolment: Enrolment,
+    /// Present if it was extracted.
+    template: Option<Bytes>,
+}
+
+impl From<Enrolment> for Enrolled {
+    fn from(enrolment: Enrolment) -> Self {
+        Self { enrolment, template: None }
+    }
 }
 
 /// Where one file's prints go.

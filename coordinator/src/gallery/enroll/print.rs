@@ -9,7 +9,7 @@ use ridgeline_proto::v1::{self, Enrolment};
 use ridgeline_proto::{Code, Result, id_text};
 use serde_json::json;
 
-use super::{Destination, Enroller, Submission, status_name, with_status};
+use super::{Destination, Enrolled, Enroller, Submission, status_name, with_status};
 use crate::access::audit::{Action, AuditEntry};
 use crate::gallery::intake;
 use crate::metastore::clock::unix_seconds;
@@ -24,7 +24,7 @@ impl Enroller {
         to: &Destination<'_>,
         file: &Submission,
         record: &Record,
-    ) -> Result<Enrolment> {
+    ) -> Result<Enrolled> {
         let Some(gallery) = to.gallery.as_ref().filter(|_| !to.dry_run) else {
             return self.enroll_print(to, file, record).await;
         };
@@ -42,7 +42,7 @@ impl Enroller {
         to: &Destination<'_>,
         file: &Submission,
         record: &Record,
-    ) -> Result<Enrolment> {
+    ) -> Result<Enrolled> {
         let generation = to
             .gallery
             .as_ref()
@@ -81,7 +81,8 @@ impl Enroller {
                     Ok(untouched)
                 } else {
                     self.audit.record(audit_entry(gallery), Ok(untouched), describe).await
-                };
+                }
+                .map(Enrolled::from);
             }
         }
 
@@ -102,12 +103,14 @@ impl Enroller {
             ppi_origin: extracted.ppi_origin,
             ..with_status(status)
         };
+        let with_template =
+            |enrolment| Enrolled { enrolment, template: Some(extracted.features.clone()) };
         let Some(gallery) = to.gallery.as_ref().filter(|_| !to.dry_run) else {
-            return Ok(answer(match stored {
+            return Ok(with_template(answer(match stored {
                 None => Status::Added,
                 Some(stored) if stored.ppi == print.ppi => Status::Unchanged,
                 Some(_) => Status::Updated,
-            }));
+            })));
         };
 
         self.audit.store.check_disk_space()?;
@@ -118,10 +121,11 @@ impl Enroller {
             as_of,
             print: Some(print.clone()),
             source: request.source,
-            template: extracted.features,
+            template: extracted.features.clone(),
+            only_with: file.only_with.clone(),
         };
         let store = async { self.put(gallery, shard, &put).await.map(answer) };
-        self.audit.record_change(audit_entry(gallery), store, describe).await
+        self.audit.record_change(audit_entry(gallery), store, describe).await.map(with_template)
     }
 
     async fn put(&self, gallery: &Gallery, shard: u32, put: &PutPrintRequest) -> Result<Status> {

@@ -192,7 +192,7 @@ impl Pass<'_> {
                 generation: generation.hash.clone(),
                 source: print.source.clone(),
                 resolution: Some(Resolution::GivenPpi(print.ppi)),
-                markup: None,
+                ..ExtractRequest::default()
             };
             match self.backfill.workers.template(generation, &request).await {
                 Ok(extracted) => print.template = extracted.features,

@@ -4,10 +4,34 @@ use hayro_jpeg2000::{DecodeSettings, DecoderContext, Image};
 use image::GrayImage;
 
 use super::grey;
-use crate::{FormatError, Result, limits};
+use crate::error::{FormatError, Result};
+use crate::limits;
 
 const WHAT: &str = "JPEG 2000 image";
 const END_OF_CODESTREAM: [u8; 2] = [0xff, 0xd9];
+
+/// Prints are compressed 10 to 20 times. A header that claims far more is not believed, since the
+/// library takes four bytes for each sample that it claims.
+const MAX_PIXELS_A_BYTE: u64 = 250;
+const ALWAYS_BELIEVED_PIXELS: u64 = 16_000_000;
+
+pub fn size(bytes: &[u8]) -> Option<(u32, u32)> {
+    let image = Image::new(bytes, &DecodeSettings::default()).ok()?;
+    Some((image.width(), image.height()))
+}
+
+pub fn check_whole(bytes: &[u8]) -> Result<()> {
+    let Some((width, height)) = size(bytes) else { return Ok(()) };
+    limits::check_image(width, height, size_of::<f32>() as u64)?;
+    let believed = ALWAYS_BELIEVED_PIXELS.max(bytes.len() as u64 * MAX_PIXELS_A_BYTE);
+    if u64::from(width) * u64::from(height) > believed {
+        return Err(FormatError::NoPrint(format!(
+            "the {WHAT} is blank or truncated: {} bytes cannot hold ridges in {width} x {height} pixels",
+            bytes.len()
+        )));
+    }
+    Ok(())
+}
 
 pub fn decode(bytes: &[u8]) -> Result<GrayImage> {
     // The library would show a truncated image blurred, or with tiles missing.

@@ -1,24 +1,28 @@
 //! Images of every coding, decoded to 8-bit grey.
 
 mod directory;
+mod dither;
+mod fax;
 mod grey;
 mod jpeg;
 mod jpeg2000;
+mod library;
 mod raw;
-mod size;
 mod tags;
 mod tiff;
 
-use std::error::Error;
 use std::fmt::Display;
-use std::io;
 
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
+use image::imageops::{self, FilterType};
+use image::metadata::Orientation;
+use image::{GrayImage, ImageFormat};
 use serde::{Deserialize, Serialize};
 
-use crate::{Claim, FormatError, Result, limits, wsq};
+use crate::claim::Claim;
+use crate::error::{FormatError, Result};
+use crate::{limits, wsq};
+use dither::undithered;
 pub(crate) use raw::Raw;
-pub(crate) use size::dimensions;
 
 /// Stored by position: add variants at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,46 +77,51 @@ pub(crate) fn tag(coding: ImageCoding, bytes: &[u8]) -> Claim {
     claim.unwrap_or(Claim::Unknown)
 }
 
-pub(crate) fn decode(coding: ImageCoding, bytes: &[u8]) -> Result<GrayImage> {
+/// The width and height that the header states, before any turn that the file asks for.
+pub(crate) fn size(coding: ImageCoding, bytes: &[u8]) -> Option<(u32, u32)> {
     match coding {
-        ImageCoding::Png => by_library(bytes, ImageFormat::Png, "PNG image"),
-        ImageCoding::Jpeg => {
-            jpeg::check(bytes).and_then(|()| by_library(bytes, ImageFormat::Jpeg, jpeg::WHAT))
-        }
-        ImageCoding::Tiff => tiff::decode(bytes),
-        ImageCoding::Bmp => by_library(bytes, ImageFormat::Bmp, "BMP image"),
-        ImageCoding::Pnm => by_library(bytes, ImageFormat::Pnm, "PNM image"),
-        ImageCoding::Jpeg2000 => jpeg2000::decode(bytes),
-        ImageCoding::Wsq => wsq::decode(bytes),
-        ImageCoding::Raw(raw) => raw.decode(bytes),
+        ImageCoding::Png => library::size(bytes, ImageFormat::Png),
+        ImageCoding::Jpeg => jpeg::size(bytes),
+        ImageCoding::Tiff => tiff::size(bytes),
+        ImageCoding::Bmp => library::size(bytes, ImageFormat::Bmp),
+        ImageCoding::Pnm => library::size(bytes, ImageFormat::Pnm),
+        ImageCoding::Jpeg2000 => jpeg2000::size(bytes),
+        ImageCoding::Wsq => wsq::size(bytes),
+        ImageCoding::Raw(raw) => Some((raw.width, raw.height)),
     }
 }
 
-fn by_library(bytes: &[u8], format: ImageFormat, what: &'static str) -> Result<GrayImage> {
-    let failed = |error| library_error(what, error);
-    let mut reader = ImageReader::with_format(io::Cursor::new(bytes), format);
-    let mut allowance = image::Limits::default();
-    allowance.max_alloc = Some(2 * limits::MAX_SAMPLE_BYTES);
-    reader.limits(allowance);
-    let mut decoder = reader.into_decoder().map_err(failed)?;
-    let (width, height) = decoder.dimensions();
-    limits::check_image(width, height, decoder.color_type().bytes_per_pixel().into())?;
-    let orientation = decoder.orientation().map_err(failed)?;
-    let image = DynamicImage::from_decoder(decoder).map_err(failed)?;
-    Ok(grey::turned(grey::of_image(image), orientation))
+/// Refuses an image that has too little data for its size, which the decoders would fill in.
+/// [`decode`] does not ask this, so that whatever a gallery already stores stays readable.
+pub(crate) fn check_whole(coding: ImageCoding, bytes: &[u8]) -> Result<()> {
+    match coding {
+        ImageCoding::Jpeg => jpeg::check_whole(bytes),
+        ImageCoding::Jpeg2000 => jpeg2000::check_whole(bytes),
+        _ => Ok(()),
+    }
 }
 
-fn library_error(what: &'static str, error: ImageError) -> FormatError {
-    let cut = |error: &io::Error| error.kind() == io::ErrorKind::UnexpectedEof;
-    match error {
-        ImageError::IoError(error) if cut(&error) => FormatError::Truncated(what),
-        ImageError::Unsupported(error) => {
-            FormatError::Unsupported(format!("this {what} is not read: {error}"))
-        }
-        ImageError::Limits(_) => {
-            FormatError::TooLarge(format!("the {what} is past the limit on decoded size"))
-        }
-        ImageError::Decoding(error) => FormatError::damaged(what, error.source().unwrap_or(&error)),
-        error => FormatError::damaged(what, error),
+/// `pixel_aspect` is a pixel's height over its width. Rows are resampled to make pixels square.
+pub(crate) fn decode(coding: ImageCoding, bytes: &[u8], pixel_aspect: f32) -> Result<GrayImage> {
+    let upright = |image| (image, Orientation::NoTransforms);
+    let (mut image, orientation) = match coding {
+        ImageCoding::Png => library::decode(bytes, ImageFormat::Png, "PNG image")?,
+        ImageCoding::Jpeg => jpeg::decode(bytes)?,
+        ImageCoding::Tiff => tiff::decode(bytes)?,
+        ImageCoding::Bmp => library::decode(bytes, ImageFormat::Bmp, "BMP image")?,
+        ImageCoding::Pnm => library::decode(bytes, ImageFormat::Pnm, "PNM image")?,
+        ImageCoding::Jpeg2000 => upright(jpeg2000::decode(bytes)?),
+        ImageCoding::Wsq => upright(wsq::decode(bytes)?),
+        ImageCoding::Raw(raw) => upright(raw.decode(bytes)?),
+    };
+    image = undithered(image);
+    // The two resolutions belong to the stored rows and columns, so the turn comes last.
+    if pixel_aspect != 1.0 {
+        let (width, height) =
+            (image.width(), (image.height() as f32 * pixel_aspect).round() as u32);
+        // The resampler works in four channels of floats.
+        limits::check_image(width, height, 4 * size_of::<f32>() as u64)?;
+        image = imageops::resize(&image, width, height, FilterType::CatmullRom);
     }
+    Ok(grey::turned(image, orientation))
 }

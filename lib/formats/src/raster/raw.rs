@@ -4,7 +4,8 @@ use image::GrayImage;
 use serde::{Deserialize, Serialize};
 
 use super::grey;
-use crate::{FormatError, Result, limits};
+use crate::error::{FormatError, Result};
+use crate::limits;
 
 const WHAT: &str = "uncompressed image";
 

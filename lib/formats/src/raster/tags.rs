@@ -1,7 +1,7 @@
 //! The resolution that an image file states. The decoding libraries do not report it.
 
 use super::directory::Directory;
-use crate::Claim;
+use crate::claim::Claim;
 use crate::cursor::Cursor;
 
 const METRES_AN_INCH: f32 = 0.0254;

@@ -11,8 +11,9 @@ use tiff::tags::Tag;
 use tiff::{ColorType, TiffError};
 
 use super::directory::Directory;
-use super::{grey, raw};
-use crate::{FormatError, Result, limits};
+use super::{fax, grey, library, raw};
+use crate::error::{FormatError, Result};
+use crate::limits;
 
 const WHAT: &str = "TIFF image";
 
@@ -37,24 +38,40 @@ impl From<TiffError> for FormatError {
     }
 }
 
-pub fn decode(bytes: &[u8]) -> Result<GrayImage> {
+pub fn size(bytes: &[u8]) -> Option<(u32, u32)> {
+    open(bytes).ok()?.dimensions().ok()
+}
+
+/// The pixels as they are stored, and the turn that the file asks for.
+pub fn decode(bytes: &[u8]) -> Result<(GrayImage, Orientation)> {
     check_single_page(open(bytes)?)?;
     let photometric = open(bytes)?.get_tag_unsigned(Tag::PhotometricInterpretation)?;
     let (bytes, relabelled) = match photometric {
         WHITE_IS_ZERO | PALETTE => as_black_is_zero(bytes),
         BLACK_IS_ZERO | Y_CB_CR => (Cow::Borrowed(bytes), false),
-        _ => return super::by_library(bytes, ImageFormat::Tiff, WHAT),
+        _ => return library::decode(bytes, ImageFormat::Tiff, WHAT),
     };
     let mut tiff = open(&bytes)?;
     let palette = (photometric == PALETTE).then(|| palette(&mut tiff)).transpose()?;
-    let mut image =
-        first_channel(&mut tiff, palette.as_deref(), relabelled && photometric == WHITE_IS_ZERO)?;
+    let image = match fax::decode(&mut tiff, &bytes)? {
+        Some(mut image) => {
+            let tones = match (palette.as_deref(), photometric) {
+                (Some(&[zero, one, ..]), _) => [zero, one],
+                (_, WHITE_IS_ZERO) => [u8::MAX, 0],
+                _ => [0, u8::MAX],
+            };
+            image.iter_mut().for_each(|sample| *sample = tones[usize::from(*sample != 0)]);
+            image
+        }
+        None => first_channel(
+            &mut tiff,
+            palette.as_deref(),
+            relabelled && photometric == WHITE_IS_ZERO,
+        )?,
+    };
     let orientation =
         tiff.find_tag_unsigned(Tag::Orientation).ok().flatten().and_then(Orientation::from_exif);
-    if let Some(orientation) = orientation {
-        image = grey::turned(image, orientation);
-    }
-    Ok(image)
+    Ok((image, orientation.unwrap_or(Orientation::NoTransforms)))
 }
 
 fn open(bytes: &[u8]) -> Result<Tiff<'_>> {

@@ -1,37 +1,40 @@
 //! Decides a print's resolution. A wrong one makes a search miss silently, so a tag is checked
 //! against the ridges, and a guess is made only when they fit it.
 
-mod claim;
 mod period;
-mod spectrum;
+mod scales;
+pub mod spectrum;
 
 use std::ops::RangeInclusive;
 
 use image::GrayImage;
 use ridgeline_fingerprint::{Minutia, TEMPLATE_PPI};
 
-use crate::{Content, FormatError, Result};
-pub use claim::{Claim, check_ppi, parse_ppi};
+pub use crate::claim::{Claim, check_ppi, parse_ppi};
+use crate::error::{FormatError, Result};
+use crate::source::Content;
 use period::Ridges;
+use scales::{LOW_TAG, RIVAL_SHARE};
 
-// Ridge periods are pixels at 500 ppi. Adults' run from 7 to a little over 13.
-const PERIODS_THAT_FIT_A_TAG: RangeInclusive<f32> = 6.2..=14.2;
-/// Cameras and editors write tags from 150 to 350 by default, so those get less benefit of the doubt.
-const PERIODS_THAT_FIT_A_LOW_TAG: RangeInclusive<f32> = 6.2..=12.0;
-const LOW_TAG: f32 = 400.0;
+// Ridge periods are pixels at 500 ppi. Adults' run from 7 to a little over 13, and children's from 4.
+const COARSEST_RIDGES: f32 = 14.2;
+/// A low tag gets less benefit of the doubt.
+const COARSEST_RIDGES_OF_A_LOW_TAG: f32 = 12.0;
+/// An editor that shrinks a scan may keep its tag. Nobody shrinks one of about 500 ppi, so under such
+/// a tag fine ridges are a child's, or the screen of a halftone.
+const FINEST_RIDGES_OF_A_HIGH_TAG: f32 = 5.5;
+const HIGH_TAG: f32 = 700.0;
 /// For an image with no tag: a resolution, the periods that fit it, and the evidence needed. Text and
 /// ruled lines look like a few coarse ridges, so 1000 ppi needs more.
 const GUESSES: [(f32, RangeInclusive<f32>, f32); 2] =
     [(500.0, 6.2..=13.0, 1.5), (1000.0, 7.2..=13.0, 8.0)];
 /// Clutter alone seldom gives this much evidence. A whole finger gives over 100.
 const EVIDENCE_AGAINST_A_TAG: f32 = 20.0;
-/// A second pattern with this share of the first one's evidence may be the true ridges.
-const RIVAL_SHARE: f32 = 0.25;
 
 /// In pixels at 500 ppi: about six ridges.
 const SHORTEST_SIDE: f32 = 56.0;
-/// In pixels at 500 ppi: 20 x 20 inches.
-const LARGEST_AREA: f32 = 100e6;
+/// The side of a square with the largest area that is read.
+const MAX_INCHES: f32 = 20.0;
 /// In pixels at 500 ppi: longer than any fingertip.
 const WIDEST_FINGER: f32 = 1100.0;
 const MIN_MINUTIAE: usize = 4;
@@ -63,19 +66,30 @@ pub fn settle(content: &Content, claim: Claim) -> Result<Settled> {
     }
 }
 
-fn settle_image(image: &GrayImage, claim: Claim) -> Result<Settled> {
-    let (width, height) = image.dimensions();
-    let too_small = |at: String| {
-        FormatError::NoPrint(format!(
-            "the image is too small to hold a fingerprint: {width} x {height} pixels{at}"
-        ))
+/// Every resolution at which a probe is to be searched, the likeliest first. An exemplar can be
+/// stored at only one, which [`settle`] decides.
+pub fn possible(content: &Content, claim: Claim) -> Result<Vec<Settled>> {
+    let (image, tag) = match (content, claim) {
+        (Content::Image(image), Claim::Tagged { x, .. }) => (image, Some(check_ppi(x)?)),
+        (Content::Image(image), Claim::Unknown) => (image, None),
+        _ => return settle(content, claim).map(|settled| vec![settled]),
     };
-    if width.min(height) < spectrum::SIDE as u32 {
-        return Err(too_small(String::new()));
+    check_pixels(image)?;
+    let ridges = Ridges::measure(image);
+    let mut all = scales::allowed(&ridges, tag);
+    let favoured = tag.map_or_else(|| guess(&ridges), |tag| check_tag(tag, tag, &ridges)).ok();
+    all.sort_by_key(|&ppi| Some(ppi) != favoured);
+    let likeliest = check_size(image, all[0]);
+    all.retain(|&ppi| check_size(image, ppi).is_ok());
+    if all.is_empty() {
+        likeliest?;
     }
-    if image.iter().all(|&grey| grey == image.as_raw()[0]) {
-        return Err(FormatError::NoPrint("no ridge detail found: the image is blank".into()));
-    }
+    let origin = |ppi| if Some(ppi) == tag { Origin::Tagged } else { Origin::Measured };
+    Ok(all.into_iter().map(|ppi| Settled { ppi, origin: origin(ppi) }).collect())
+}
+
+fn settle_image(image: &GrayImage, claim: Claim) -> Result<Settled> {
+    check_pixels(image)?;
     let settled = match claim {
         Claim::Given(ppi) => Settled { ppi, origin: Origin::Given },
         Claim::Tagged { x, y } => {
@@ -85,32 +99,62 @@ fn settle_image(image: &GrayImage, claim: Claim) -> Result<Settled> {
             Settled { ppi: guess(&Ridges::measure(image))?, origin: Origin::Measured }
         }
     };
-    let [across, down] = [width, height].map(|side| side as f32 * TEMPLATE_PPI / settled.ppi);
-    if across.min(down) < SHORTEST_SIDE {
-        return Err(too_small(format!(" at {} ppi", settled.ppi)));
+    check_size(image, settled.ppi).map(|()| settled)
+}
+
+fn check_pixels(image: &GrayImage) -> Result<()> {
+    if image.width().min(image.height()) < spectrum::SIDE as u32 {
+        return Err(too_small(image, ""));
     }
-    if across * down > LARGEST_AREA {
-        let [across, down, most] =
-            [across, down, LARGEST_AREA.sqrt()].map(|side| side / TEMPLATE_PPI);
+    if image.iter().all(|&grey| grey == image.as_raw()[0]) {
+        return Err(FormatError::NoPrint("no ridge detail found: the image is blank".into()));
+    }
+    Ok(())
+}
+
+fn check_size(image: &GrayImage, ppi: f32) -> Result<()> {
+    if image.width().min(image.height()) as f32 * TEMPLATE_PPI / ppi < SHORTEST_SIDE {
+        return Err(too_small(image, &format!(" at {ppi} ppi")));
+    }
+    check_area(image.dimensions(), ppi)
+}
+
+fn too_small(image: &GrayImage, at: &str) -> FormatError {
+    let (width, height) = image.dimensions();
+    FormatError::NoPrint(format!(
+        "the image is too small to hold a fingerprint: {width} x {height} pixels{at}"
+    ))
+}
+
+/// Refuses an image from its header, before it is decoded. A low tag is no ground for that, since a
+/// search does not take its word.
+pub(crate) fn check_stated_area(sides: (u32, u32), claim: Claim) -> Result<()> {
+    match claim {
+        Claim::Given(ppi) | Claim::Tagged { x: ppi @ LOW_TAG.., .. } => check_area(sides, ppi),
+        _ => Ok(()),
+    }
+}
+
+fn check_area((width, height): (u32, u32), ppi: f32) -> Result<()> {
+    let [across, down] = [width, height].map(|side| side as f32 / ppi);
+    if across * down > MAX_INCHES * MAX_INCHES {
         return Err(FormatError::TooLarge(format!(
-            "at {} ppi the image covers {across:.0} x {down:.0} inches, and the limit is {most} x {most}",
-            settled.ppi
+            "at {ppi} ppi the image covers {across:.0} x {down:.0} inches, and the limit is {MAX_INCHES} x {MAX_INCHES}"
         )));
     }
-    Ok(settled)
+    Ok(())
 }
 
 /// A tag stands unless the ridges clearly speak against it.
 fn check_tag(ppi: f32, vertical: f32, ridges: &Ridges) -> Result<f32> {
-    if (ppi / vertical - 1.0).abs() > 0.03 {
+    if (Claim::Tagged { x: ppi, y: vertical }).pixel_aspect().is_some() {
         return Err(FormatError::Resolution(format!(
-            "the file says {ppi} ppi across and {vertical} down, and only square pixels are read"
+            "the file says {ppi} ppi across and {vertical} down, and its pixels were not made square"
         )));
     }
-    let fitting = scaled(
-        if ppi < LOW_TAG { &PERIODS_THAT_FIT_A_LOW_TAG } else { &PERIODS_THAT_FIT_A_TAG },
-        ppi,
-    );
+    let finest = if ppi < HIGH_TAG { 0.0 } else { FINEST_RIDGES_OF_A_HIGH_TAG };
+    let coarsest = if ppi < LOW_TAG { COARSEST_RIDGES_OF_A_LOW_TAG } else { COARSEST_RIDGES };
+    let fitting = scaled(&(finest..=coarsest), ppi);
     match ridges.strongest() {
         Some(found)
             if !fitting.contains(&found.period)

@@ -23,7 +23,7 @@ const SPREAD: f32 = 0.35;
 /// In octaves: a period this far from another belongs to something else.
 const APART: f32 = 0.55;
 /// In pixels at 500 ppi.
-const USUAL_PERIOD: f32 = 9.0;
+pub const USUAL_PERIOD: f32 = 9.0;
 
 pub struct Ridges {
     /// In order of period.
@@ -36,6 +36,12 @@ pub struct Pattern {
     pub period: f32,
     /// The area that shows it, in squares of one period, discounted for impurity.
     pub evidence: f32,
+}
+
+impl Pattern {
+    fn is_apart_from(self, other: Self) -> bool {
+        (self.period / other.period).log2().abs() > APART
+    }
 }
 
 impl fmt::Display for Pattern {
@@ -51,7 +57,8 @@ impl Ridges {
         let area = image.len() as f32;
         let spacing =
             (area / 300.0).sqrt().clamp(16.0, 64.0).max((area / 20_000.0).sqrt()) as usize;
-        let (spectrum, mut image, mut votes) = (Spectrum::new(), Cow::Borrowed(image), Vec::new());
+        let (spectrum, mut image, mut votes) =
+            (Spectrum::default(), Cow::Borrowed(image), Vec::new());
         for halvings in 0..SIZES {
             if image.width().min(image.height()) < SIDE as u32 {
                 break;
@@ -78,10 +85,20 @@ impl Ridges {
         Some(Pattern { period: median.period, evidence: total })
     }
 
+    /// What is left without the votes for this pattern.
+    pub fn without(&self, pattern: Pattern) -> Self {
+        Self {
+            votes: self.votes.iter().copied().filter(|vote| vote.is_apart_from(pattern)).collect(),
+        }
+    }
+
     /// The evidence for `periods` that does not belong to `strongest`.
     pub fn rival_evidence(&self, strongest: Pattern, periods: &RangeInclusive<f32>) -> f32 {
-        let apart = |vote: &&Pattern| (vote.period / strongest.period).log2().abs() > APART;
-        self.within(periods).iter().filter(apart).map(|vote| vote.evidence).sum()
+        self.within(periods)
+            .iter()
+            .filter(|vote| vote.is_apart_from(strongest))
+            .map(|vote| vote.evidence)
+            .sum()
     }
 
     fn within(&self, periods: &RangeInclusive<f32>) -> &[Pattern] {

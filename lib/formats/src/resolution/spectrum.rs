@@ -27,6 +27,8 @@ pub struct Wave {
     pub doubled_direction: Point,
     /// Its share of the window's energy: near 1 for parallel ridges, and near 0 for noise.
     pub purity: f32,
+    /// In grey levels.
+    pub amplitude: f32,
 }
 
 /// The tables of a Hann-windowed Fourier transform.
@@ -42,8 +44,8 @@ fn frequency(row: usize, column: usize) -> Point {
     Point::new(column as f32 - (TOP + 1) as f32, row as f32 - 1.0)
 }
 
-impl Spectrum {
-    pub fn new() -> Self {
+impl Default for Spectrum {
+    fn default() -> Self {
         let taper: [f32; SIDE] =
             std::array::from_fn(|at| (PI * (at as f32 + 0.5) / SIDE as f32).sin().powi(2));
         let waves = std::array::from_fn(|at| {
@@ -59,7 +61,9 @@ impl Spectrum {
         });
         Self { taper, waves, weights }
     }
+}
 
+impl Spectrum {
     /// Of the window whose top left is at `x`, `y`. `None` where the image is flat.
     pub fn strongest(&self, image: &GrayImage, x: usize, y: usize) -> Option<Wave> {
         let power = self.power(image, x, y)?;
@@ -87,6 +91,7 @@ impl Spectrum {
             cycles: moment / energy,
             doubled_direction: direction.turned(direction),
             purity: share,
+            amplitude,
         })
     }
 

@@ -1,215 +1,103 @@
-//! Type-9 records: minutiae in three codings, and the examiner's other markup.
+//! Joins the Type-9 records of one impression to its image, or to each other.
 //!
-//! | Coding | Unit | Origin | Angle, anticlockwise from the x axis |
-//! |---|---|---|---|
-//! | Standard (9.012) | 0.01 mm | bottom left | degrees, away from the ridge that ends |
-//! | INCITS 378 (9.137) | pixels | top left | 2 degrees, along the ridge |
-//! | EFS (9.331) | 0.01 mm | top left of the region | degrees, along the ridge |
+//! A workstation often writes an examiner's EFS markup beside a vendor's block of minutiae. The EFS
+//! record then gives the markup, and its minutiae are preferred. Two EFS records are two markups,
+//! perhaps of two latents on one lift, so each is a probe.
 
-use ridgeline_fingerprint::{Minutia, Point, Radians};
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::fields::{Fields, Subfield};
-use crate::exhibit::{Body, Exhibit};
-use crate::iso::minutiae::direction;
-use crate::{Claim, Markup, Mirror, Result, finger, limits};
+use super::parts::Part;
+use crate::exhibit::{Body, Exhibit, Features};
+use crate::finger;
+use crate::minutiae::type9::{self, Summary};
 
-const STANDARD_POSITION: u32 = 6;
-const STANDARD_MINUTIAE: u32 = 12;
-const INCITS_UNITS: u32 = 130;
-const INCITS_X_SCALE: u32 = 131;
-const INCITS_Y_SCALE: u32 = 132;
-const INCITS_POSITION: u32 = 134;
-const INCITS_MINUTIAE: u32 = 137;
-const EFS_REGION: u32 = 300;
-const EFS_DIRECTION: u32 = 301;
-const EFS_POSITIONS: u32 = 302;
-const EFS_TONAL_REVERSAL: u32 = 314;
-const EFS_LATERAL_REVERSAL: u32 = 315;
-const EFS_MINUTIAE: u32 = 331;
-
-/// What EFS assumes when a direction has no uncertainty.
-const DEFAULT_TOLERANCE: u16 = 15;
-const MAX_CORNERS: usize = 1000;
-
-/// The image that the markup lies on. Part of the stored format.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Frame {
-    pub ppi: f32,
-    pub height: Option<u32>,
+struct Block<'a> {
+    label: &'a str,
+    bytes: Arc<[u8]>,
+    summary: Summary,
 }
 
-impl Frame {
-    pub const WITHOUT_IMAGE: Self = Self { ppi: 500.0, height: None };
-
-    /// From hundredths of a millimetre.
-    fn point(self, x: i32, y: i32) -> Point {
-        Point::new(x as f32, y as f32) * (self.ppi / 2540.0)
-    }
-}
-
-/// The record as a print in its own right.
-pub(super) fn exhibit(record: &[u8]) -> Exhibit {
-    let described = Fields::parse(record, 9).and_then(|fields| {
-        let impression = fields.optional(3)?;
-        Ok(Exhibit {
-            position: position(&fields),
-            impression,
-            // EFS is how examiners mark latents, whatever impression type their tool wrote.
-            latent: impression.is_some_and(finger::is_latent) || fields.bytes(EFS_REGION).is_some(),
-            ..Exhibit::of(Body::FeaturesAlone)
-        })
-    });
-    let exhibit = described.unwrap_or_else(|cause| Exhibit::of(Body::Unreadable(cause)));
-    Exhibit { features: Some(record.into()), ..exhibit }
-}
-
-/// Gives an image the markup of a Type-9 record, unless it has marked minutiae already.
-pub(super) fn attach(image: &mut Exhibit, marks: Exhibit) {
-    let has_minutiae = |record: &[u8]| {
-        Fields::parse(record, 9).is_ok_and(|fields| {
-            [EFS_MINUTIAE, INCITS_MINUTIAE, STANDARD_MINUTIAE]
-                .iter()
-                .any(|&field| fields.bytes(field).is_some())
-        })
-    };
-    if !image.features.as_deref().is_some_and(has_minutiae) {
-        image.features = marks.features;
-        if image.position == finger::UNKNOWN {
-            image.position = marks.position;
-        }
-    }
-}
-
-pub(crate) fn in_pixels(record: &[u8]) -> bool {
-    Fields::parse(record, 9).is_ok_and(|fields| {
-        fields.bytes(EFS_MINUTIAE).is_none() && fields.bytes(INCITS_MINUTIAE).is_some()
-    })
-}
-
-pub(crate) fn markup(record: &[u8], frame: Frame) -> Result<Markup> {
-    let fields = Fields::parse(record, 9)?;
-    let (origin, region) = region(fields.first(EFS_REGION), frame)?;
-    let minutiae = if fields.bytes(EFS_MINUTIAE).is_some() {
-        each(&fields, EFS_MINUTIAE, |entry| {
-            let position = origin + frame.point(entry.number(0)?, entry.number(1)?);
-            Ok(marked(position, entry.number(2)?))
-        })?
-    } else if fields.bytes(INCITS_MINUTIAE).is_some() {
-        incits_minutiae(&fields, frame)?
-    } else {
-        standard_minutiae(&fields, frame)?
-    };
-    let tip = fields.first(EFS_DIRECTION);
-    let tolerance = f32::from(tip.optional(1)?.unwrap_or(DEFAULT_TOLERANCE).min(180));
-    let bearing =
-        |degrees: i16| (Radians::from_bearing(degrees.into()), Radians(tolerance.to_radians()));
-    Ok(Markup {
-        region,
-        direction: tip.optional(0)?.map(bearing),
-        mirror: match fields.first(EFS_LATERAL_REVERSAL).text(0) {
-            "" => None,
-            "L" => Some(Mirror::Yes),
-            _ => Some(Mirror::Maybe),
-        },
-        fingers: possible_fingers(&fields),
-        negative: matches!(fields.first(EFS_TONAL_REVERSAL).text(0), "N" | "P"),
-        minutiae,
-    })
-}
-
-fn marked(position: Point, degrees: i16) -> Minutia {
-    Minutia { position, direction: direction(degrees.into()), quality: 1.0 }
-}
-
-fn each(
-    fields: &Fields,
-    field: u32,
-    read: impl Fn(Subfield) -> Result<Minutia>,
-) -> Result<Vec<Minutia>> {
-    limits::check_minutiae(fields.subfields(field).count())?;
-    fields.subfields(field).map(read).collect()
-}
-
-fn standard_minutiae(fields: &Fields, frame: Frame) -> Result<Vec<Minutia>> {
-    let mut minutiae = each(fields, STANDARD_MINUTIAE, |entry| {
-        // XXXXYYYYTTT, with a digit more in each coordinate for palms.
-        let digits = entry.text(1);
-        let width = if digits.len() == 13 { 5 } else { 4 };
-        let part = |range| digits.get(range).and_then(|part: &str| part.parse::<i32>().ok());
-        match (part(0..width), part(width..2 * width), part(2 * width..digits.len())) {
-            (Some(x), Some(y), Some(degrees)) if digits.len() == 2 * width + 3 => {
-                Ok(marked(frame.point(x, y), degrees as i16 + 180))
+/// The prints that the `records` of one IDC make, beginning with the marked `image` if there is one.
+pub fn exhibits(image: Option<&Exhibit>, records: &[&Part]) -> Vec<Exhibit> {
+    let (mut blocks, mut unreadable) = (Vec::new(), Vec::new());
+    for part in records {
+        match type9::summarise(part.bytes) {
+            Ok(summary) => {
+                blocks.push(Block { label: &part.label, bytes: part.bytes.into(), summary })
             }
-            _ => Err(entry.invalid()),
+            Err(cause) => unreadable.push(Exhibit {
+                label: part.label.clone(),
+                latent: image.is_some_and(|image| image.latent),
+                ..Exhibit::of(Body::Unreadable(cause))
+            }),
         }
-    })?;
-    let highest = minutiae.iter().map(|minutia| minutia.position.y).fold(0.0, f32::max);
-    let top = frame.height.map_or(highest, |height| height as f32);
-    minutiae.iter_mut().for_each(|minutia| minutia.position.y = top - minutia.position.y);
-    Ok(minutiae)
-}
-
-fn incits_minutiae(fields: &Fields, frame: Frame) -> Result<Vec<Minutia>> {
-    let scale = |field| fields.number(field).unwrap_or(0.0);
-    let units = fields.optional(INCITS_UNITS)?.unwrap_or(0);
-    let (across, down) = match Claim::scale(units, scale(INCITS_X_SCALE), scale(INCITS_Y_SCALE)) {
-        Claim::Tagged { x, y } => (frame.ppi / x, frame.ppi / y),
-        _ => (1.0, 1.0),
-    };
-    each(fields, INCITS_MINUTIAE, |entry| {
-        let (x, y, steps): (u16, u16, u8) = (entry.number(1)?, entry.number(2)?, entry.number(3)?);
-        Ok(marked(Point::new(f32::from(x) * across, f32::from(y) * down), 2 * i16::from(steps)))
-    })
-}
-
-/// The top left of the region's rectangle, and its outline.
-fn region(field: Subfield, frame: Frame) -> Result<(Point, Vec<Point>)> {
-    let origin = frame.point(field.optional(2)?.unwrap_or(0), field.optional(3)?.unwrap_or(0));
-    let corners = match (field.optional(0)?, field.optional(1)?, field.text(4)) {
-        (Some(width @ 1..), Some(height @ 1..), "") => {
-            vec![(0, 0), (width, 0), (width, height), (0, height)]
-        }
-        (_, _, "") => Vec::new(),
-        (_, _, polygon) => {
-            limits::check_count(polygon.split('-').count(), MAX_CORNERS, "corners in a region")?;
-            let corner = |text: &str| {
-                let (x, y) = text.split_once(',')?;
-                Some((x.trim().parse().ok()?, y.trim().parse().ok()?))
-            };
-            let corners: Option<Vec<_>> = polygon.split('-').map(corner).collect();
-            corners.filter(|corners| corners.len() >= 3).ok_or_else(|| field.invalid())?
-        }
-    };
-    Ok((origin, corners.into_iter().map(|(x, y)| origin + frame.point(x, y)).collect()))
-}
-
-/// The position codes that EFS allows. A lower segment of a finger counts as a joint.
-fn efs_positions(fields: &Fields) -> Vec<u8> {
-    const JOINT: u8 = 19;
-    let position = |entry: Subfield| match entry.text(1) {
-        "PRX" | "MED" => JOINT,
-        _ => entry.number(0).unwrap_or(finger::UNKNOWN),
-    };
-    fields.subfields(EFS_POSITIONS).take(u8::MAX.into()).map(position).collect()
-}
-
-fn possible_fingers(fields: &Fields) -> Vec<u8> {
-    let mut fingers: Vec<u8> =
-        efs_positions(fields).into_iter().filter_map(|code| finger::single(code).ok()).collect();
-    fingers.sort_unstable();
-    fingers.dedup();
-    if fingers.contains(&finger::UNKNOWN) { Vec::new() } else { fingers }
-}
-
-fn position(fields: &Fields) -> u8 {
-    match efs_positions(fields)[..] {
-        [] => fields
-            .number(INCITS_POSITION)
-            .or(fields.number(STANDARD_POSITION))
-            .unwrap_or(finger::UNKNOWN),
-        [only] => only,
-        ref several if several.iter().all(|&code| finger::single(code).is_err()) => several[0],
-        _ => finger::UNKNOWN,
     }
+    let best = blocks
+        .iter()
+        .filter(|block| !block.summary.is_efs)
+        .min_by_key(|block| block.summary.coding.unwrap_or(usize::MAX));
+    // With no image, an IDC that many records share says nothing, so all their minutiae count.
+    let leads =
+        |block: &&Block| block.summary.is_efs || image.is_none() && block.summary.coding.is_some();
+    let mut leaders: Vec<&Block> = blocks.iter().filter(leads).collect();
+    if leaders.is_empty() {
+        leaders.extend(best);
+    }
+    let donor_of = |leader| best.filter(|_| lacks_minutiae(leader)).unwrap_or(leader);
+    let donors: Vec<&Block> = leaders.iter().copied().map(donor_of).collect();
+    let is_used =
+        |block: &Block, among: &[&Block]| among.iter().any(|used| used.label == block.label);
+    // A record that only lends its minutiae is no print of its own.
+    let lends = |block: &Block| {
+        leaders
+            .iter()
+            .zip(&donors)
+            .any(|(leader, donor)| leader.label != block.label && donor.label == block.label)
+    };
+
+    let prints = leaders.iter().zip(&donors).filter(|(leader, _)| !lends(leader));
+    let mut exhibits: Vec<Exhibit> = prints
+        .enumerate()
+        .map(|(index, (leader, donor))| marked(image, leader, donor, index > 0))
+        .collect();
+    if exhibits.is_empty() {
+        exhibits.extend(image.cloned());
+    }
+    for block in blocks.iter().filter(|block| !is_used(block, &leaders) && !is_used(block, &donors))
+    {
+        let why = if block.summary.coding.is_some() {
+            "another record's minutiae are preferred"
+        } else {
+            "its minutiae are in a vendor's own coding"
+        };
+        exhibits[0].notes.push(format!("{} is not used: {why}", block.label));
+    }
+    exhibits.extend(unreadable);
+    exhibits
+}
+
+fn lacks_minutiae(block: &Block) -> bool {
+    block.summary.coding.is_none()
+}
+
+fn marked(image: Option<&Exhibit>, leader: &Block, donor: &Block, is_further: bool) -> Exhibit {
+    let Summary { impression, is_efs, ref positions, .. } = leader.summary;
+    let mut exhibit = image.cloned().unwrap_or_else(|| Exhibit {
+        impression,
+        latent: impression.map_or(is_efs, finger::is_latent),
+        ..Exhibit::of(Body::FeaturesAlone)
+    });
+    if image.is_none() || is_further {
+        exhibit.label = leader.label.into();
+    }
+    if exhibit.position == finger::UNKNOWN {
+        exhibit.position = finger::likeliest(positions);
+    }
+    exhibit.features = Some(Features {
+        markup: Arc::clone(&leader.bytes),
+        minutiae: Arc::clone(&donor.bytes),
+        is_efs,
+        repeats_image: image.is_some() && is_further,
+    });
+    exhibit
 }

@@ -1,18 +1,22 @@
 //! ANSI/NIST-ITL transactions in the traditional encoding.
 
-pub(crate) mod features;
-mod fields;
+mod features;
 mod images;
+mod parts;
+mod text;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use crate::cursor::Cursor;
-use crate::exhibit::{Body, Exhibit};
-use crate::{FormatError, Result, limits};
-use fields::Fields;
+use crate::error::{FormatError, Result};
+use crate::exhibit::Exhibit;
+use crate::fields::{self, Fields, WHAT};
+use parts::Part;
+use text::CharacterSet;
 
-const WHAT: &str = "transaction";
+/// The types of transaction, in field 1.004, with which the FBI is sent latents to search.
+const LATENT_SEARCHES: [&str; 2] = ["LFFS", "LFIS"];
 
 /// The Type-2 field that holds the subject, such as `2.015`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,19 +43,12 @@ impl FromStr for SubjectField {
 }
 
 pub(crate) struct Transaction {
-    /// The records that hold friction ridges.
+    /// The records that hold images or minutiae.
     pub exhibits: Vec<Exhibit>,
-    /// The first item of each Type-2 field.
-    pub descriptions: BTreeMap<u32, String>,
-}
-
-/// One logical record, not yet parsed.
-struct Part<'a> {
-    kind: u32,
-    /// Equal in records that show the same impression.
-    idc: u32,
-    bytes: &'a [u8],
-    label: String,
+    /// The texts of each Type-2 field. It has several when Type-2 records disagree.
+    pub descriptions: BTreeMap<u32, BTreeSet<String>>,
+    /// Why the end of the file was not read.
+    pub remainder: Option<FormatError>,
 }
 
 pub(crate) fn recognise(bytes: &[u8]) -> bool {
@@ -61,52 +58,49 @@ pub(crate) fn recognise(bytes: &[u8]) -> bool {
 pub(crate) fn read(bytes: &[u8]) -> Result<Transaction> {
     let mut cursor = Cursor::new(bytes, WHAT);
     let header = Fields::parse(fields::take_record(&mut cursor)?, 1)?;
-    let parts = split(&header, cursor)?;
-
-    let mut exhibits = BTreeMap::new();
-    for (index, part) in parts.iter().enumerate() {
-        if let Some(exhibit) = images::exhibit(part, &header) {
-            exhibits.insert(index, Exhibit { label: part.label.clone(), ..exhibit });
-        }
-    }
-    for (index, part) in parts.iter().enumerate().filter(|(_, part)| part.kind == 9) {
-        let own = Exhibit { label: part.label.clone(), ..features::exhibit(part.bytes) };
-        let same_impression = |at: usize| parts[at].idc == part.idc && parts[at].kind != 9;
-        match exhibits.iter_mut().find(|(at, _)| same_impression(**at)) {
-            Some((_, image)) => features::attach(image, own),
-            None => drop(exhibits.insert(index, own)),
-        }
-    }
-    let mut exhibits: Vec<_> = exhibits.into_values().collect();
+    let (parts, remainder) = parts::split(&header, cursor)?;
+    let mut exhibits = exhibits(&parts, &header);
     if exhibits.is_empty() {
-        return Err(FormatError::NoPrint("no finger image in this transaction".into()));
+        return Err(
+            remainder.unwrap_or(FormatError::NoPrint("no finger image in this transaction".into()))
+        );
+    }
+    if LATENT_SEARCHES.contains(&header.first(4).text(0)) {
+        exhibits.iter_mut().for_each(|exhibit| exhibit.latent = exhibit.is_probe());
     }
 
-    let mut descriptions = BTreeMap::new();
-    if let Some(part) = parts.iter().find(|part| part.kind == 2) {
+    let (characters, mut descriptions) =
+        (CharacterSet::declared_in(&header), BTreeMap::<_, BTreeSet<_>>::new());
+    for part in parts.iter().filter(|part| part.kind == 2) {
         let description = Fields::parse(part.bytes, 2)?;
         // The FBI's cards note missing fingers here, since Type-4 has no field for it.
         for exhibit in exhibits.iter_mut().filter(|exhibit| !exhibit.latent) {
-            if let Some(reason) = images::missing_finger(&description, 84, exhibit.position) {
-                exhibit.body = Body::LeftOut(reason.into());
-            }
+            images::apply_absences(exhibit, &description, 84);
         }
-        descriptions = description.first_items();
+        for field in description.numbers() {
+            let text = Some(characters.field(&description, field)).filter(|text| !text.is_empty());
+            descriptions.entry(field).or_default().extend(text);
+        }
     }
-    Ok(Transaction { exhibits, descriptions })
+    Ok(Transaction { exhibits, descriptions, remainder })
 }
 
-/// Cuts out the records that field 1.003 lists.
-fn split<'a>(header: &Fields, mut cursor: Cursor<'a>) -> Result<Vec<Part<'a>>> {
-    limits::check_records(header.subfields(3).count())?;
-    let listed = header.subfields(3).skip(1);
-    let part = |(number, listed): (usize, fields::Subfield)| {
-        let (kind, idc) = (listed.number(0)?, listed.number(1)?);
-        let bytes = match kind {
-            3..=8 => cursor.take(cursor.clone().u32()? as usize)?,
-            _ => fields::take_record(&mut cursor)?,
-        };
-        Ok(Part { kind, idc, bytes, label: format!("record {number} (Type-{kind})") })
-    };
-    (2..).zip(listed).map(part).collect()
+/// In the file's order, with each image's Type-9 records joined to it.
+fn exhibits(parts: &[Part], header: &Fields) -> Vec<Exhibit> {
+    let mut unclaimed: Vec<&Part> = parts.iter().filter(|part| part.kind == 9).collect();
+    let can_be_marked = |part: &Part| matches!(part.kind, 3..=7 | 13..=15 | 19);
+    let mut exhibits = Vec::new();
+    for part in parts {
+        let image = images::exhibit(part, header)
+            .map(|image| Exhibit { label: part.label.clone(), ..image });
+        let has_image = || parts.iter().any(|other| other.idc == part.idc && can_be_marked(other));
+        if can_be_marked(part) || part.kind == 9 && !has_image() {
+            let records: Vec<_> =
+                unclaimed.extract_if(.., |record| record.idc == part.idc).collect();
+            exhibits.extend(features::exhibits(image.as_ref(), &records));
+        } else {
+            exhibits.extend(image);
+        }
+    }
+    exhibits
 }

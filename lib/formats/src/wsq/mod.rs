@@ -1,19 +1,22 @@
 //! A decoder for WSQ, the FBI's wavelet scalar quantization (IAFIS-IC-0110).
 
 mod entropy;
+mod faults;
 mod subbands;
 mod tables;
 mod wavelet;
 
 use image::GrayImage;
 
+use crate::claim::Claim;
 use crate::cursor::Cursor;
-use crate::{Claim, FormatError, Result, limits};
-use entropy::{Coefficients, HuffmanTable};
+use crate::error::{FormatError, Result};
+use crate::huffman::Table;
+use crate::limits;
+use entropy::Coefficients;
+use faults::{WHAT, damaged};
 use tables::{Frame, Quantiser};
 use wavelet::Filters;
-
-const WHAT: &str = "WSQ image";
 
 const END_OF_IMAGE: u16 = 0xffa1;
 const FRAME: u16 = 0xffa2;
@@ -29,34 +32,27 @@ const COMMENT: u16 = 0xffa8;
 const MAX_PIXELS_A_BYTE: usize = 1000;
 const ALWAYS_BELIEVED_PIXELS: usize = 2_000_000;
 
-fn damaged(how: &str) -> FormatError {
-    FormatError::damaged(WHAT, how)
+/// The segments before the first block of data, each with its marker.
+fn headers(bytes: &[u8]) -> impl Iterator<Item = (u16, Cursor<'_>)> {
+    let mut cursor = Cursor::new(bytes.get(2..).unwrap_or_default(), WHAT);
+    std::iter::from_fn(move || {
+        let marker = cursor.u16().ok().filter(|&marker| marker != BLOCK)?;
+        Some((marker, segment(&mut cursor).ok()?))
+    })
+}
+
+pub(crate) fn size(bytes: &[u8]) -> Option<(u32, u32)> {
+    let frame = Frame::read(headers(bytes).find(|(marker, _)| *marker == FRAME)?.1).ok()?;
+    Some((frame.width as u32, frame.height as u32))
 }
 
 /// The resolution in a NIST comment, which is the only place that WSQ has for one.
 pub(crate) fn tag(bytes: &[u8]) -> Option<Claim> {
-    let mut cursor = Cursor::new(bytes.get(2..)?, WHAT);
-    loop {
-        let marker = cursor.u16().ok().filter(|&marker| marker != BLOCK)?;
-        let text = segment(&mut cursor).ok()?.rest();
-        if marker == COMMENT && text.starts_with(b"NIST_COM") {
-            let text = String::from_utf8_lossy(text);
-            let ppi =
-                text.lines().find_map(|line| line.strip_prefix("PPI "))?.trim().parse().ok()?;
-            return Some(Claim::tag(ppi, ppi));
-        }
-    }
-}
-
-pub(crate) fn dimensions(bytes: &[u8]) -> Option<(u32, u32)> {
-    let mut cursor = Cursor::new(bytes, WHAT);
-    cursor.skip(2).ok()?;
-    loop {
-        let (marker, segment) = (cursor.u16().ok()?, segment(&mut cursor).ok()?);
-        if marker == FRAME {
-            return Frame::read(segment).ok().map(|it| (it.width as u32, it.height as u32));
-        }
-    }
+    let (_, comment) = headers(bytes)
+        .find(|(marker, text)| *marker == COMMENT && text.rest().starts_with(b"NIST_COM"))?;
+    let text = String::from_utf8_lossy(comment.rest());
+    let ppi = text.lines().find_map(|line| line.strip_prefix("PPI "))?.trim().parse().ok()?;
+    Some(Claim::tag(ppi, ppi))
 }
 
 fn segment<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>> {
@@ -68,7 +64,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<GrayImage> {
     let mut cursor = Cursor::new(bytes, WHAT);
     cursor.skip(2)?;
     let (mut frame, mut filters, mut quantiser) = (None, None, None);
-    let mut tables: [Option<HuffmanTable>; 8] = Default::default();
+    let mut tables: [Option<Table>; 8] = Default::default();
     let mut coefficients = None;
     while !cursor.rest().is_empty() {
         let marker = cursor.u16()?;
@@ -80,7 +76,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<GrayImage> {
             FRAME => frame = Some(Frame::read(segment(&mut cursor)?)?),
             FILTERS => filters = Some(Filters::read(segment(&mut cursor)?)?),
             QUANTISER => quantiser = Some(Quantiser::read(segment(&mut cursor)?)?),
-            HUFFMAN_TABLES => HuffmanTable::read_into(&mut tables, segment(&mut cursor)?)?,
+            HUFFMAN_TABLES => entropy::read_tables(&mut tables, segment(&mut cursor)?)?,
             RESTART_INTERVAL | COMMENT => _ = segment(&mut cursor)?,
             BLOCK => {
                 let table =

@@ -1,8 +1,8 @@
 //! The frame header and the quantiser.
 
 use super::subbands::{self, Area};
-use crate::Result;
 use crate::cursor::Cursor;
+use crate::error::Result;
 
 /// The last four of the 64 subbands are never coded.
 const CODED_SUBBANDS: usize = 60;

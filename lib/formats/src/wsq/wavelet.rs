@@ -1,10 +1,10 @@
 //! The inverse wavelet transform, for any pair of symmetric filters.
 
-use super::damaged;
+use super::faults::damaged;
 use super::subbands::Area;
 use super::tables::decimal;
-use crate::Result;
 use crate::cursor::Cursor;
+use crate::error::Result;
 
 const LONGEST_FILTER: u8 = 32;
 

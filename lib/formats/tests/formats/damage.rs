@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use ridgeline_formats::{Document, Entry, FormatError, Overrides, manifest};
+use ridgeline_formats::manifest::Manifest;
+use ridgeline_formats::{Document, Entry, FormatError, Overrides};
 
 use crate::samples::{files_in, sample};
 
@@ -14,6 +15,8 @@ static FILES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         "card.eft",
         "lossy/grey.wsq",
         "lossy/type-7.an2",
+        "lossy/restarts.jpg",
+        "lossless/untagged-predictor-4.jpg",
         "lossy/iso-2005.fir",
         "lossy/iso-2011.fir",
     ];
@@ -35,7 +38,10 @@ fn faults(bytes: &[u8], minutiae_only: bool) -> Vec<FormatError> {
         |entries| entries.into_iter().filter_map(fault).collect(),
     );
     faults.extend(
-        manifest::read(bytes).into_iter().flatten().filter_map(|(_, row)| Some(row.err()?.cause)),
+        Manifest::read(bytes)
+            .into_iter()
+            .flat_map(|manifest| manifest.lines)
+            .filter_map(|(_, row)| Some(row.err()?.cause)),
     );
     faults
 }

@@ -1,8 +1,12 @@
 //! One print in every form of image.
 
-use image::{DynamicImage, ImageFormat};
+use image::imageops::{self, FilterType};
+use image::{DynamicImage, GrayImage, ImageFormat};
 use proptest::prelude::*;
-use ridgeline_formats::{Claim, FormatError, Overrides, check_file_size};
+use ridgeline_formats::{Claim, FormatError, Overrides, Source, check_file_size};
+use tiff::encoder::Rational;
+use tiff::encoder::colortype::Gray8;
+use tiff::tags::{ResolutionUnit, Tag};
 
 use crate::samples::*;
 
@@ -55,7 +59,8 @@ fn wsq_decodes_as_nbis_does() {
 #[test]
 fn every_tag_is_found() {
     for (name, bytes) in files_in("lossless").into_iter().chain(files_in("lossy")) {
-        let untagged = name.ends_with(".jp2") || name.ends_with(".j2k");
+        let untagged =
+            name.ends_with(".jp2") || name.ends_with(".j2k") || name.starts_with("untagged");
         let expected = if untagged { Claim::Unknown } else { Claim::Tagged { x: 500.0, y: 500.0 } };
         assert_eq!(probe(&bytes, Overrides::default()).unwrap().resolution, expected, "{name}");
     }
@@ -76,10 +81,100 @@ fn what_is_no_print_is_refused_by_name() {
     assert_eq!(content(b""), Err(FormatError::Empty));
     assert_eq!(content(b"some notes\n"), Err(FormatError::Unrecognised));
     assert!(refusal(b"%PDF-1.7").starts_with("PDF is not read"));
-    assert!(
-        refusal(b"\xff\xd8\xff\xc3\0\x03\x08\xff\xda\0\x02")
-            .starts_with("lossless JPEG is not read")
-    );
+    let mut arithmetic = encoded(print(), ImageFormat::Jpeg);
+    let frame = find(&arithmetic, b"\xff\xc0");
+    arithmetic[frame + 1] = 0xc9;
+    assert!(refusal(&arithmetic).starts_with("arithmetic-coded JPEG is not read"));
+    assert!(refusal(&print()).contains("raw pixels"));
+    for start in ["iVBORw0KGgo", "\u{feff}data:image/png;base64,iVBORw0KGgo", "/6D/qAB6"] {
+        assert!(refusal(format!("{start}{}", "A".repeat(76)).as_bytes()).contains("base64"));
+    }
+}
+
+fn find(bytes: &[u8], part: &[u8]) -> usize {
+    bytes.windows(part.len()).position(|window| window == part).unwrap()
+}
+
+#[test]
+fn a_cut_jpeg_with_an_end_marker_is_refused_unless_a_gallery_holds_it() {
+    let cut =
+        |bytes: &[u8], tenths: usize| [&bytes[..bytes.len() * tenths / 10], b"\xff\xd9"].concat();
+    let baseline = encoded(print(), ImageFormat::Jpeg);
+    let others =
+        ["lossy/restarts.jpg", "lossy/colour.jpg", "lossless/untagged-12-bits.jpg"].map(sample);
+    for (index, bytes) in others.iter().chain([&baseline]).enumerate() {
+        for tenths in [3, 4, 5] {
+            assert_eq!(refusal(&cut(bytes, tenths)), "the JPEG image is truncated", "{index}");
+        }
+    }
+    let stored = Source::from_bytes(&[&[1, 0, 1], &*cut(&baseline, 5)].concat()).unwrap();
+    assert!(stored.decode().is_ok());
+}
+
+#[test]
+fn lossless_jpeg_is_read_with_its_table_numbered_as_nbis_does() {
+    let mut bytes = sample("lossless/untagged-predictor-4.jpg");
+    let table = find(&bytes, b"\xff\xc4");
+    bytes[table + 4] = 0x10;
+    assert_eq!(pixels(&bytes), print());
+}
+
+#[test]
+fn a_wsq_block_may_end_in_a_whole_byte_of_padding() {
+    let bytes = sample("lossy/grey.wsq");
+    let ends =
+        (1..bytes.len() - 1).filter(|&at| matches!(bytes[at..], [0xff, 0xa1 | 0xa3 | 0xa6, ..]));
+    let ends: Vec<usize> = ends.filter(|&at| at > find(&bytes, b"\xff\xa3\0\x03")).collect();
+    // The second block's table lies between the first two blocks.
+    for end in [ends[0], ends[2], ends[3]] {
+        for padding in [&[0xff, 0][..], &[0xff]] {
+            assert_eq!(pixels(&[&bytes[..end], padding, &bytes[end..]].concat()), pixels(&bytes));
+        }
+    }
+}
+
+#[test]
+fn dithering_is_smoothed_and_a_thresholded_scan_is_left_alone() {
+    let dots = image::load_from_memory(&sample("dithered.png")).unwrap().into_luma8();
+    let [before, after] =
+        [dots, pixels(&sample("dithered.png"))].map(|it| difference(&it, &print()).0);
+    assert!(after < before / 3.0, "{before} {after}");
+    assert!(pixels(&sample("lossy/one-bit.png")).iter().all(|grey| [0, 255].contains(grey)));
+}
+
+#[test]
+fn pixels_that_are_not_square_are_made_so_before_the_image_is_turned() {
+    let tiff = |image: &GrayImage, orientation: u16| {
+        let tall =
+            imageops::resize(image, image.width(), 2 * image.height(), FilterType::CatmullRom);
+        let mut file = std::io::Cursor::new(Vec::new());
+        let mut encoder = tiff::encoder::TiffEncoder::new(&mut file).unwrap();
+        let mut page = encoder.new_image::<Gray8>(tall.width(), tall.height()).unwrap();
+        page.resolution(ResolutionUnit::Inch, Rational { n: 500, d: 1 });
+        page.y_resolution(Rational { n: 1000, d: 1 });
+        page.encoder().write_tag(Tag::Orientation, orientation).unwrap();
+        page.write_data(&tall).unwrap();
+        file.into_inner()
+    };
+    for bytes in [tiff(&print(), 1), tiff(&imageops::rotate270(&print()), 6)] {
+        assert!(difference(&pixels(&bytes), &print()).0 < 3.0);
+        let record = probe(&bytes, Overrides::default()).unwrap();
+        assert_eq!(record.resolution, Claim::Tagged { x: 500.0, y: 500.0 });
+        let told = probe(&bytes, Overrides { ppi: Some(600.0), ..Overrides::default() }).unwrap();
+        assert!(told.resolution == Claim::Given(600.0) && told.notes[0].contains("1000 down"));
+    }
+}
+
+#[test]
+fn a_header_that_claims_too_much_is_refused_before_any_pixel_is_decoded() {
+    let mut bytes = sample("lossless/16-bits.j2k");
+    for side in [8, 12, 24, 28] {
+        bytes[side..side + 4].copy_from_slice(&14_000_u32.to_be_bytes());
+    }
+    let cause =
+        |ppi| probe(&bytes, Overrides { ppi, ..Overrides::default() }).unwrap_err().to_string();
+    assert!(cause(None).contains("cannot hold ridges in 14000 x 14000"));
+    assert!(cause(Some(500.0)).contains("28 x 28 inches"));
 }
 
 #[test]
@@ -87,7 +182,7 @@ fn a_tiff_of_two_pages_is_refused() {
     let mut file = std::io::Cursor::new(Vec::new());
     let mut encoder = tiff::encoder::TiffEncoder::new(&mut file).unwrap();
     for _ in 0..2 {
-        encoder.write_image::<tiff::encoder::colortype::Gray8>(176, 192, &print()).unwrap();
+        encoder.write_image::<Gray8>(176, 192, &print()).unwrap();
     }
     assert!(refusal(file.get_ref()).contains("several pages"));
 }
@@ -100,16 +195,17 @@ fn sizes_past_the_limits_are_refused_from_the_header() {
     assert!(check_file_size(1 << 30).unwrap_err().to_string().contains("512 MiB"));
 
     let mut wsq = sample("lossy/grey.wsq");
-    let frame = wsq.windows(4).position(|bytes| bytes == b"\xff\xa2\0\x11").unwrap();
-    wsq[frame + 6..frame + 10].copy_from_slice(&[0x30, 0, 0x30, 0]);
-    assert!(refusal(&wsq).contains("cannot hold ridges in 12288 x 12288"));
+    let frame = find(&wsq, b"\xff\xa2\0\x11");
+    wsq[frame + 6..frame + 10].copy_from_slice(&[0x20, 0, 0x20, 0]);
+    assert!(refusal(&wsq).contains("cannot hold ridges in 8192 x 8192"));
 }
 
 proptest! {
     #![proptest_config(crate::seeded(64))]
 
+    /// Random samples of one bit would be taken for dithering, and smoothed.
     #[test]
-    fn packed_samples_of_any_depth_come_back(bits in 1..=8_u32, width in 1..20_u16, seed: [u8; 19]) {
+    fn packed_samples_of_any_depth_come_back(bits in 2..=8_u32, width in 1..20_u16, seed: [u8; 19]) {
         let white = (1 << bits) - 1;
         let levels: Vec<u32> = seed[..width.into()].iter().map(|&byte| u32::from(byte) & white).collect();
         let stream: String = levels.iter().map(|level| format!("{level:00$b}", bits as usize)).collect();

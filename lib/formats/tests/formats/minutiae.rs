@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use ridgeline_fingerprint::{Minutia, Point};
-use ridgeline_formats::{Claim, Overrides};
+use ridgeline_formats::{Claim, Content, Overrides, Source};
 
 use crate::samples::*;
 
@@ -56,12 +56,81 @@ fn an_image_has_no_marked_minutiae() {
 }
 
 #[test]
-fn a_bad_xyt_line_is_named_and_an_unclear_unit_is_refused() {
+fn a_bad_xyt_line_is_named() {
     assert!(refusal(b"10 20 30\n\n40 50\n").contains("line 3"));
-    let half_circle: String =
-        (0..30).map(|index| format!("{index} {index} {}\n", index * 3)).collect();
-    assert!(refusal(half_circle.as_bytes()).contains("unit is unclear"));
     assert!(refusal("1 2 300\n".repeat(1001).as_bytes()).contains("the limit is 1000"));
+}
+
+#[test]
+fn the_true_reading_of_any_xyt_file_is_among_those_offered() {
+    type Write = fn(f32, f32) -> (f32, f32);
+    // From y down, and degrees anticlockwise along the ridge. The flag: is it the first reading?
+    let writers: [(Write, bool); 7] = [
+        (|y, a| (200.0 - y, ((a % 360.0) - 180.0).to_radians()), true),
+        (|y, a| (y, a / 2.0), true),
+        (|y, a| (200.0 - y, (a + 180.0) % 360.0 / 2.0), false),
+        (|y, a| (y, a), false),
+        (|y, a| (y, (a + 180.0) % 360.0), false),
+        (|y, a| (y, (360.0 - a).to_radians()), false),
+        (|y, a| (y, (a * 256.0 / 360.0).round()), false),
+    ];
+    let found: Vec<_> =
+        (0..24_u16).map(|n| [n * 7, n * 37 % 200, n * 14 + 2].map(f32::from)).collect();
+    let truth: Vec<_> = found.iter().map(|&[x, y, degrees]| minutia(x, y, degrees)).collect();
+    for (index, (write, is_first)) in writers.into_iter().enumerate() {
+        let line = |&[x, y, degrees]: &[f32; 3]| {
+            let (y, angle) = write(y, degrees);
+            format!("{x} {y} {angle:.3}\n")
+        };
+        let file: String = found.iter().map(line).collect();
+        let source = probe(file.as_bytes(), Overrides::default()).unwrap().source;
+        let others = source.alternatives().into_iter().map(|(source, _)| source);
+        let place = [source.clone()].into_iter().chain(others).position(|source| {
+            let stored = Source::from_bytes(&source.to_bytes()).unwrap();
+            let Ok(Content::Minutiae(read)) = stored.decode() else { panic!("{index}") };
+            let shift = truth[0].position - read[0].position;
+            read.iter().zip(&truth).all(|(a, b)| is_same(a, b, shift))
+        });
+        assert_eq!(place.map(|place| place == 0), Some(is_first), "{index}");
+    }
+}
+
+#[test]
+fn an_xyt_file_that_mindtct_did_not_write_is_not_enrolled() {
+    let file = ridgeline_formats::Document::read(b"10 20 -1.5\n40 50 3.1\n").unwrap();
+    assert!(file.for_enrolment(&Overrides::default()).unwrap_err().to_string().contains("radians"));
+}
+
+#[test]
+fn an_nbis_min_file_is_read_in_full_or_refused() {
+    let file = "Image (w,h) 176 192\n\n2 Minutiae Detected\n\n   \
+        0 :   12,  123 :  0 :  0.500 :RIG : APP :  0 :   40,  50;  3 \n   \
+        1 :   40,   50 : 12 :  0.812 :BIF : DIS :  1 \n";
+    let found = read(file.as_bytes());
+    assert_same(
+        &found,
+        &[minutia(12.0, 123.0, 90.0), minutia(40.0, 50.0, -45.0)],
+        Point::default(),
+    );
+    assert_eq!(found[1].quality, 0.812);
+    assert!(
+        refusal(file.replace("2 Minutiae", "3 Minutiae").as_bytes()).contains("the 3 minutiae")
+    );
+    assert!(refusal(file.replace(": 12 :", ": 32 :").as_bytes()).contains("line 6"));
+    assert!(refusal(b"1001 Minutiae Detected\n").contains("the limit is 1000"));
+}
+
+#[test]
+fn pixels_an_inch_in_the_field_for_centimetres_are_recognised() {
+    for (written, ppi, notes) in [(500_u16, 500.0, 1), (1000, 1000.0, 1), (394, 1000.0, 0)] {
+        let mut bytes = sample("minutiae/iso-2005.fmr");
+        bytes[18..22].copy_from_slice([written.to_be_bytes(); 2].as_flattened());
+        let record = probe(&bytes, Overrides::default()).unwrap();
+        assert_eq!(
+            (record.resolution, record.notes.len()),
+            (Claim::Tagged { x: ppi, y: ppi }, notes)
+        );
+    }
 }
 
 /// Positions, and directions in `mindtct`'s 32 steps, that point all round.

@@ -88,25 +88,25 @@ fn images_have_their_size_and_resolution() {
 #[ignore = "needs ../shared"]
 fn transactions_give_their_fingers_and_skip_the_rest() {
     let folder = shared("ansi-nist");
-    let card = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 6, 1];
+    let card = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0, 6, 1, 0];
     let answers: [(&str, &[u8], usize); 17] = [
         ("type-13-14-latent-match.an2", &[8, 8], 0),
-        ("type-13-tip-eji-wsq.an2", &[], 5),
-        ("type-14-amp-nqm-utf8.an2", &[], 3),
-        ("type-14-tpcard-nqm.an2", card, 2),
+        ("type-13-tip-eji-wsq.an2", &[7, 7, 0, 0, 0], 0),
+        ("type-14-amp-nqm-utf8.an2", &[0; 3], 0),
+        ("type-14-tpcard-nqm.an2", card, 0),
         ("type-3.an2", &[], 1),
-        ("type-4-14-slaps.an2", &[], 3),
-        ("type-4-tpcard.an2", card, 2),
+        ("type-4-14-slaps.an2", &[0; 3], 0),
+        ("type-4-tpcard.an2", card, 0),
         ("type-7-latent.an2", &[8], 0),
         ("type-9-13-9-14-m1.an2", &[8, 8], 0),
         ("type-9-13-std.an2", &[8], 0),
-        ("type9-13.an2k", &[], 1),
+        ("type9-13.an2k", &[0], 0),
         ("type9-efs.an2k", &[8, 5, 3, 10, 9, 7, 2, 4], 0),
         ("type9.an2k", &[0], 0),
         ("valid1.1.an2", &[10], 0),
         ("valid1.14.an2", &[1, 10], 0),
         ("valid1.15.an2", &[], 1),
-        ("valid1.8.an2", &[], 3),
+        ("valid1.8.an2", &[0; 3], 0),
     ];
     for (name, fingers, skipped) in answers {
         let entries = entries(&read(folder.join(name)));

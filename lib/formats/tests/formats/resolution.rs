@@ -3,7 +3,7 @@
 use image::imageops::{self, FilterType};
 use image::{GrayImage, Luma};
 use ridgeline_fingerprint::Minutia;
-use ridgeline_formats::resolution::{Origin, settle};
+use ridgeline_formats::resolution::{Origin, possible, settle};
 use ridgeline_formats::{Claim, Content};
 
 use crate::samples::{print, true_minutiae};
@@ -54,6 +54,9 @@ fn a_tag_stands_unless_the_ridges_contradict_it() {
     for ppi in [300, 500, 600, 1000, 2000] {
         assert_eq!(settled(scanned_at(ppi), tag(ppi as f32)), Ok((ppi as f32, Origin::Tagged)));
     }
+    // A small child's ridges lie half as far apart.
+    assert_eq!(settled(scanned_at(250), tag(500.0)), Ok((500.0, Origin::Tagged)));
+    assert_eq!(settled(scanned_at(660), tag(1000.0)), Ok((1000.0, Origin::Tagged)));
     assert_eq!(settled(noise(300, 300), tag(1000.0)), Ok((1000.0, Origin::Tagged)));
     for (real, tagged) in [(500, 1000.0), (1000, 500.0), (500, 300.0), (2000, 1000.0)] {
         let cause = settled(scanned_at(real), tag(tagged)).unwrap_err();
@@ -62,11 +65,38 @@ fn a_tag_stands_unless_the_ridges_contradict_it() {
                 && cause.ends_with("--ppi")
         );
     }
-    assert!(
-        settled(print(), Claim::Tagged { x: 500.0, y: 250.0 })
-            .unwrap_err()
-            .contains("square pixels")
-    );
+    assert!(settled(print(), Claim::Tagged { x: 500.0, y: 250.0 }).unwrap_err().contains("square"));
+}
+
+fn searched_at(image: GrayImage, claim: Claim) -> Vec<f32> {
+    possible(&Content::Image(image), claim).unwrap().iter().map(|scale| scale.ppi).collect()
+}
+
+#[test]
+fn a_probe_in_doubt_is_searched_within_7_percent_of_its_true_scale() {
+    let untagged =
+        [300, 430, 500, 600, 700, 800, 1000, 1200, 2400].map(|ppi| (ppi, Claim::Unknown));
+    let mistagged = [(500, 350.0), (500, 300.0), (1000, 500.0), (500, 1000.0)]
+        .map(|(ppi, said)| (ppi, tag(said)));
+    for (ppi, claim) in untagged.into_iter().chain(mistagged) {
+        let scales = searched_at(scanned_at(ppi), claim);
+        assert!(
+            scales.iter().any(|scale| (scale / ppi as f32).ln().abs() < 0.07),
+            "{ppi}: {scales:?}"
+        );
+        assert!(scales.len() <= 8, "{ppi}: {scales:?}");
+    }
+    assert_eq!(searched_at(scanned_at(1000), Claim::Unknown)[0], 1000.0);
+}
+
+#[test]
+fn a_probe_is_always_searched_at_its_tag_and_a_fitting_tag_is_enough() {
+    assert_eq!(searched_at(scanned_at(600), tag(600.0)), [600.0]);
+    assert_eq!(searched_at(scanned_at(700), Claim::Given(300.0)), [300.0]);
+    assert_eq!(searched_at(scanned_at(300), tag(300.0))[0], 300.0);
+    let halftone = GrayImage::from_fn(400, 400, |x, y| Luma([[40, 220][(x + y) as usize % 6 / 3]]));
+    assert!(searched_at(halftone.clone(), tag(1000.0)).contains(&1000.0));
+    assert!(searched_at(halftone, Claim::Unknown).contains(&1000.0));
 }
 
 #[test]

@@ -101,14 +101,15 @@ pub fn difference(a: &GrayImage, b: &GrayImage) -> (f32, u8) {
 }
 
 /// Equal to within a pixel and 1.5 degrees, after `found` is moved by `shift`.
+pub fn is_same(found: &Minutia, expected: &Minutia, shift: Point) -> bool {
+    (found.position + shift - expected.position).length() <= 1.0
+        && found.direction.distance(expected.direction).to_degrees() <= 1.5
+}
+
 #[track_caller]
 pub fn assert_same(found: &[Minutia], expected: &[Minutia], shift: Point) {
     assert_eq!(found.len(), expected.len());
     for (a, b) in found.iter().zip(expected) {
-        let near = (a.position + shift - b.position).length() <= 1.0;
-        assert!(
-            near && a.direction.distance(b.direction).to_degrees() <= 1.5,
-            "{a:?} is not {b:?}"
-        );
+        assert!(is_same(a, b, shift), "{a:?} is not {b:?}");
     }
 }

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use ridgeline_fingerprint::{Point, Radians};
-use ridgeline_formats::{Claim, Document, Entry, Mirror, Overrides, SubjectField};
+use ridgeline_formats::{Claim, Document, Entry, Mirror, Overrides, Slap, SubjectField};
 
 use crate::samples::*;
 
@@ -28,10 +28,15 @@ fn image(kind: u32, fields: &[(u32, &str)], pixels: &[u8]) -> Vec<u8> {
 
 /// Records are given with their IDC.
 fn transaction(records: &[(u32, Vec<u8>)]) -> Vec<u8> {
+    transaction_with(&[], records)
+}
+
+fn transaction_with(header: &[(u32, &str)], records: &[(u32, Vec<u8>)]) -> Vec<u8> {
     let kind = |bytes: &[u8]| String::from_utf8_lossy(bytes).split('.').next().unwrap().to_owned();
     let listed: String =
         records.iter().map(|(idc, bytes)| format!(";{}|{idc}", kind(bytes))).collect();
-    let header = record(1, &[(3, &format!("1|{}{listed}", records.len()))], &[]);
+    let content = format!("1|{}{listed}", records.len());
+    let header = record(1, &[&[(3, &*content)], header].concat(), &[]);
     header.into_iter().chain(records.iter().flat_map(|(_, bytes)| bytes.clone())).collect()
 }
 
@@ -48,10 +53,7 @@ fn summary(entries: Vec<Entry>) -> Vec<String> {
 fn a_card_gives_its_fingers_and_its_subject() {
     let card = Document::read(&sample("card.eft")).unwrap();
     let entries = card.for_enrolment(&Overrides::default()).unwrap();
-    assert_eq!(
-        summary(entries),
-        ["finger 2", "skipped: a slap of several fingers, not one finger", "finger 6"]
-    );
+    assert_eq!(summary(entries), ["finger 2", "skipped: a palm, not a finger", "finger 6"]);
     assert_eq!(summary(card.for_search(&Overrides::default()).unwrap()), ["finger 2", "finger 6"]);
     let subject = |field: &str| card.subject(&field.parse().unwrap());
     assert_eq!([subject("2.015"), subject("2.018")], [Some("007".into()), None]);
@@ -66,7 +68,7 @@ fn each_record_is_enrolled_skipped_or_refused_by_itself() {
     let file = transaction(&[
         (0, record(2, &[(84, "04|UP")], &[])),
         (1, record(10, &[], b"a face")),
-        (2, image(14, &[(13, "3"), (18, "3|XX")], b"01234567")),
+        (2, image(14, &[(13, "3"), (18, "3|XX")], b"")),
         (3, image(14, &[(13, "4")], b"01234567")),
         (4, image(14, &[(13, "5")], b"0123")),
         (5, image(14, &[(13, "6"), (11, "WSQ20")], b"01234567")),
@@ -80,6 +82,7 @@ fn each_record_is_enrolled_skipped_or_refused_by_itself() {
     let entries = document.for_enrolment(&Overrides::default()).unwrap();
     let lines = summary(entries.clone());
     let expected = [
+        "a face",
         "amputated",
         "unable",
         "truncated",
@@ -102,12 +105,10 @@ fn each_record_is_enrolled_skipped_or_refused_by_itself() {
 #[test]
 fn a_transaction_without_a_finger_says_so() {
     assert_eq!(
-        refusal(&transaction(&[(0, record(10, &[], b"a face"))])),
+        refusal(&transaction(&[(0, record(2, &[], &[]))])),
         "no finger image in this transaction"
     );
-    assert!(
-        refusal(&transaction(&[(0, image(14, &[(13, "13")], b"01234567"))])).contains("a slap")
-    );
+    assert!(refusal(&transaction(&[(0, record(10, &[], b"a face"))])).contains("a face"));
     assert!(
         refusal(&transaction(&vec![(0, record(10, &[], &[])); 1000])).contains("the limit is 1000")
     );
@@ -178,6 +179,171 @@ fn a_possible_unknown_finger_lifts_the_filter_and_bad_markup_is_named() {
     };
     assert!(marked(&[(302, "2;0")]).unwrap().markup.fingers.is_empty());
     assert!(marked(&[(331, "10|x|90|E")]).unwrap_err().to_string().contains("field 9.331"));
+}
+
+fn enrolled(file: &[u8]) -> Vec<Entry> {
+    Document::read(file).unwrap().for_enrolment(&Overrides::default()).unwrap()
+}
+
+fn searched(file: &[u8]) -> Vec<Entry> {
+    Document::read(file).unwrap().for_search(&Overrides::default()).unwrap()
+}
+
+fn finger(position: &str) -> Vec<u8> {
+    image(14, &[(13, position)], b"01234567")
+}
+
+#[test]
+fn nothing_after_the_listed_records_is_dropped() {
+    let listed = transaction(&[(1, finger("2"))]);
+    let followed_by = |rest: &[u8]| summary(enrolled(&[&listed, rest].concat()));
+    let binary =
+        [&[0, 0, 0, 26, 2, 0, 4, 255, 255, 255, 255, 255, 0, 0, 4, 0, 2, 0][..], b"01234567"]
+            .concat();
+    assert_eq!(followed_by(&[finger("3"), binary].concat()), ["finger 2", "finger 3", "finger 4"]);
+    assert_eq!(followed_by(&[b"\r\n", &[0; 500][..]].concat()), ["finger 2"]);
+    for (rest, cause) in [
+        (&[b"\n", &*listed].concat(), "a second transaction"),
+        (&finger("3")[..60].to_vec(), "last 60 bytes"),
+    ] {
+        assert!(followed_by(rest)[1].contains(cause));
+        assert!(summary(searched(&[&*listed, rest].concat()))[1].starts_with("refused"));
+    }
+
+    // A latent that was put in before the listed exemplar does not take its place.
+    let start = listed.len() - finger("2").len();
+    let inserted = [&listed[..start], &image(13, &[], b"01234567"), &listed[start..]].concat();
+    assert_eq!(summary(enrolled(&inserted)), ["skipped: a latent, not an exemplar", "finger 2"]);
+}
+
+#[test]
+fn every_type_9_record_of_an_image_is_used_or_named() {
+    let efs = record(9, &[(300, "508|254|0|0"), (331, "254|508|90|E;0|0|0|E")], &[]);
+    let region = record(9, &[(300, "508|254|0|0")], &[]);
+    let (incits, vendor) =
+        (record(9, &[(137, "1|50|100|45|1|0")], &[]), record(9, &[(31, "x")], &[]));
+    let read = |marks: &[&Vec<u8>]| {
+        let records =
+            marks.iter().map(|&marks| (1, marks.clone())).chain([(1, image(13, &[], b"01234567"))]);
+        let probes = prints(searched(&transaction(&Vec::from_iter(records))));
+        Vec::from_iter(probes.iter().map(|probe| {
+            (probe.markup.region.len(), probe.markup.minutiae.len(), probe.notes.len())
+        }))
+    };
+    assert_eq!(read(&[&incits, &efs]), [(4, 2, 1)]);
+    assert_eq!(read(&[&efs, &vendor]), [(4, 2, 1)]);
+    assert_eq!(read(&[&vendor, &incits, &region]), [(4, 1, 1)]);
+    assert_eq!(read(&[&efs, &region]), [(4, 2, 0), (4, 0, 0)]);
+
+    let twice = transaction(&[(1, efs.clone()), (1, efs), (1, finger("2"))]);
+    assert_eq!(prints(enrolled(&twice)).len(), 1);
+}
+
+#[test]
+fn every_position_of_a_latent_counts() {
+    let latent = |fields: &[(u32, &str)]| {
+        summary(searched(&transaction(&[(1, image(13, fields, b"01234567"))])))
+    };
+    for positions in ["20;0", "25;2", "2;3", "25|2"] {
+        assert_eq!(latent(&[(13, positions)]), ["finger 0"], "{positions}");
+    }
+    assert_eq!(latent(&[(13, "19"), (14, "7|TIP")]), ["finger 7"]);
+    assert_eq!(latent(&[(13, "19"), (14, "7|PRX;8|EJI")]), ["finger 8"]);
+    assert_eq!(latent(&[(13, "19")]), ["finger 0"]);
+    assert!(
+        refusal(&transaction(&[(1, image(13, &[(13, "19"), (14, "7|PRX")], b"01234567"))]))
+            .contains("joint")
+    );
+
+    for positions in ["1;2;3", "1|2|3", "25;3|DST;1|2"] {
+        let file = transaction(&[
+            (1, record(9, &[(302, positions)], &[])),
+            (1, image(13, &[], b"01234567")),
+        ]);
+        assert_eq!(probe(&file, Overrides::default()).unwrap().markup.fingers, [1, 2, 3]);
+    }
+}
+
+#[test]
+fn what_is_left_of_an_amputated_finger_is_enrolled() {
+    let partial = image(14, &[(13, "2"), (18, "2|XX")], b"01234567");
+    let file = transaction(&[
+        (0, record(2, &[(84, "03|XX")], &[])),
+        (1, partial),
+        (2, finger("3")),
+        (3, finger("4")),
+    ]);
+    let read =
+        prints(enrolled(&file)).into_iter().map(|record| (record.finger, record.excuse.is_some()));
+    assert_eq!(Vec::from_iter(read), [(2, true), (3, true), (4, false)]);
+}
+
+#[test]
+fn a_slap_names_its_fingers_and_their_boxes_unless_those_are_placeholders() {
+    let slap = |boxes| {
+        let fields = [(6, "200"), (7, "100"), (13, "14"), (18, "9|UP"), (21, boxes)];
+        prints(enrolled(&transaction(&[(1, image(14, &fields, &[0; 20_000]))]))).remove(0)
+    };
+    let Slap { fingers, absent, boxes } = slap("10|0|60|20|99;7|120|199|0|80").slap.unwrap();
+    assert_eq!((fingers, absent), (vec![10, 9, 8, 7], vec![9]));
+    assert_eq!(boxes, [(10, [0, 20, 60, 79]), (7, [120, 0, 79, 80])]);
+    for boxes in ["7|11|11|11|11", "2|0|60|0|60", "7|300|400|0|80", "7|0|60|0|60;7|0|60|0|60"] {
+        let record = slap(boxes);
+        assert!(record.slap.unwrap().boxes.is_empty() && record.notes[0].contains("14.021"));
+    }
+
+    let told = |file: &[u8], finger| {
+        probe(file, Overrides { finger: Some(finger), ..Overrides::default() })
+    };
+    assert_eq!(told(&sample("print.png"), 15).unwrap().slap.unwrap().fingers, [6, 1]);
+    assert!(
+        told(&transaction(&[(1, finger("13"))]), 2).unwrap_err().to_string().contains("a slap")
+    );
+}
+
+#[test]
+fn iafis_minutiae_count_from_the_top_left() {
+    let marks = record(9, &[(3, "4"), (14, "07"), (23, "001|02540508090|00|A")], &[]);
+    let record = probe(&transaction(&[(1, marks)]), Overrides::default()).unwrap();
+    assert_eq!(record.finger, 7);
+    assert_same(&minutiae(&record), &[minutia(50.0, 100.0, 90.0)], Point::default());
+}
+
+#[test]
+fn efs_with_no_image_is_an_exemplar_if_it_says_so() {
+    let file = |kind, impression| {
+        let marks =
+            record(9, &[(3, impression), (300, "508|254|0|0"), (302, "2"), (331, "1|1|90|E")], &[]);
+        transaction_with(&[(4, kind)], &[(1, marks)])
+    };
+    assert_eq!(summary(enrolled(&file("CAR", "3"))), ["finger 2"]);
+    for latent in [file("CAR", "4"), file("CAR", ""), file("LFFS", "3")] {
+        assert_eq!(summary(enrolled(&latent)), ["skipped: a latent, not an exemplar"]);
+        assert_eq!(summary(searched(&latent)), ["finger 2"]);
+    }
+}
+
+#[test]
+fn a_subject_is_its_whole_field_in_the_declared_character_set() {
+    let subject = |set: &str, value: &[u8]| {
+        let mut person = record(2, &[(18, &"?".repeat(value.len()))], &[]);
+        let end = person.len() - 1;
+        person[end - value.len()..end].copy_from_slice(value);
+        let file = transaction_with(&[(15, set)], &[(0, person), (1, finger("2"))]);
+        Document::read(&file).unwrap().subject(&"2.018".parse().unwrap()).unwrap()
+    };
+    assert_eq!(subject("", b"DOE\x1fJOHN\x1f\x1eROE"), "DOE, JOHN; ROE");
+    assert_eq!(subject("", b"M\xfc"), "M\\xfc");
+    let sets: [(&str, &[u8]); 5] = [
+        ("001|8-bit ASCII", b"M\xfc"),
+        ("002|UTF-16", b"\0M\0\xfc"),
+        ("000|ASCII;003|UTF-8", b"M\xc3\xbc"),
+        ("004|UTF-32", b"\0\0\0M\0\0\0\xfc"),
+        ("128|ISO-8859-2", b"M\xfc"),
+    ];
+    for (set, value) in sets {
+        assert_eq!([subject(set, value), subject(set, b"0017")], ["Mü", "0017"], "{set}");
+    }
 }
 
 proptest! {

@@ -1,10 +1,16 @@
-//! Finger image records: ISO/IEC 19794-4 of 2005 and 2011, and INCITS 381.
+//! The binary records of ISO/IEC 19794 and their INCITS kin: finger images (19794-4 of 2005 and 2011,
+//! INCITS 381) and minutiae (19794-2, INCITS 378).
 
+use std::sync::Arc;
+
+use crate::claim::Claim;
 use crate::cursor::Cursor;
+use crate::error::{FormatError, Result};
 use crate::exhibit::{Body, Exhibit};
+use crate::limits;
+use crate::minutiae::template::{self, View, skip_capture_details};
 use crate::raster::{self, ImageCoding, Raw};
-use crate::source::Coding;
-use crate::{Claim, FormatError, Result, Source, limits};
+use crate::source::{Coding, Source};
 
 const WHAT: &str = "finger image record";
 
@@ -16,7 +22,30 @@ struct Storage {
     compression: u8,
 }
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Exhibit>> {
+pub(crate) fn read_minutiae(bytes: &[u8]) -> Result<Vec<Exhibit>> {
+    let shared = Arc::<[u8]>::from(bytes);
+    let exhibit = |(index, view): (u16, View)| {
+        let source = Source::new(Coding::MinutiaeRecord { view: index }, Arc::clone(&shared));
+        let note = "the record's pixels a centimetre are too many, and were read as pixels an inch";
+        Exhibit {
+            position: view.position,
+            impression: Some(view.impression),
+            notes: Vec::from_iter(view.mistakes_the_unit().then(|| note.into())),
+            ..Exhibit::of(Body::Print(source, view.claim()))
+        }
+    };
+    Ok(labelled((0..).zip(template::views(bytes)?).map(exhibit).collect()))
+}
+
+/// Numbers the views, if there are several.
+fn labelled(mut views: Vec<Exhibit>) -> Vec<Exhibit> {
+    if views.len() > 1 {
+        (1..).zip(&mut views).for_each(|(number, view)| view.label = format!("view {number}"));
+    }
+    views
+}
+
+pub(crate) fn read_images(bytes: &[u8]) -> Result<Vec<Exhibit>> {
     let mut cursor = Cursor::new(bytes, WHAT);
     cursor.skip(4)?;
     let views = match &cursor.array()? {
@@ -30,7 +59,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Exhibit>> {
             version[..3].escape_ascii()
         ))),
     };
-    views.map(super::labelled)
+    views.map(labelled)
 }
 
 fn read_2005(mut cursor: Cursor, product_id: usize) -> Result<Vec<Exhibit>> {
@@ -62,7 +91,7 @@ fn read_2011(mut cursor: Cursor) -> Result<Vec<Exhibit>> {
     let view = |_| {
         let length = cursor.u32()? as usize;
         let mut view = cursor.part(length, 4)?;
-        super::skip_capture_details(&mut view, certified != 0)?;
+        skip_capture_details(&mut view, certified != 0)?;
         let [position, _view] = view.array()?;
         let storage = Storage::read(&mut view)?;
         let (impression, size) = (view.u8()?, (view.u16()?, view.u16()?));
@@ -95,7 +124,7 @@ impl Storage {
         let body = coding.map_or_else(Body::Unreadable, |coding| {
             Body::Print(
                 Source::new(Coding::Image(coding), data),
-                self.claim.or_tag_of(coding, data),
+                self.claim.or_else(|| raster::tag(coding, data)),
             )
         });
         Exhibit { position, impression: Some(impression), ..Exhibit::of(body) }

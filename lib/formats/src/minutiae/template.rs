@@ -3,20 +3,22 @@
 //! The two share their magic and version numbers and differ in their unit of angle, so each layout
 //! of a version is tried, and the one that accounts for the record's length is taken.
 
-use std::sync::Arc;
+use ridgeline_fingerprint::{Minutia, Point};
 
-use ridgeline_fingerprint::{Minutia, Point, Radians};
-
+use super::units::{direction, quality};
+use crate::claim::Claim;
 use crate::cursor::Cursor;
-use crate::exhibit::{Body, Exhibit};
-use crate::source::Coding;
-use crate::{Claim, FormatError, Result, Source, limits};
+use crate::error::{FormatError, Result};
+use crate::limits;
 
 const WHAT: &str = "minutiae record";
 const ISO_DEGREES: f32 = 360.0 / 256.0;
 const INCITS_DEGREES: f32 = 2.0;
 /// How many bytes off a stated length may be. Writers disagree on whether one counts its own header.
 const SLACK: usize = 4;
+/// This many pixels a centimetre would be over 1,140 ppi, at which nobody extracts minutiae. Writers
+/// that mistake the unit put 500 or 1000 there.
+const SURELY_PIXELS_AN_INCH: u16 = 450;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Layout {
@@ -31,34 +33,30 @@ enum Layout {
 }
 
 #[derive(Clone, Copy, Default)]
-struct View<'a> {
-    position: u8,
-    impression: u8,
+pub(crate) struct View<'a> {
+    pub position: u8,
+    pub impression: u8,
     pixels_a_cm: (u16, u16),
     /// Entries of `entry_bytes` each.
     minutiae: &'a [u8],
     entry_bytes: usize,
 }
 
-/// From degrees anticlockwise from the x axis, along the ridge that ends.
-pub(crate) fn direction(degrees: f32) -> Radians {
-    Radians(-degrees.to_radians()).wrapped()
+impl View<'_> {
+    /// Whether its field of pixels a centimetre holds pixels an inch.
+    pub fn mistakes_the_unit(&self) -> bool {
+        self.pixels_a_cm.0 >= SURELY_PIXELS_AN_INCH
+    }
+
+    /// [`decode`] makes the pixels square, so the horizontal scale holds both ways.
+    pub fn claim(&self) -> Claim {
+        let scale = f32::from(self.pixels_a_cm.0);
+        Claim::scale(if self.mistakes_the_unit() { 1 } else { 2 }, scale, scale)
+    }
 }
 
-/// From a scale of 1 to `best`. Other values mean that none was reported.
-pub(crate) fn quality(value: u8, best: u8) -> f32 {
-    if (1..=best).contains(&value) { f32::from(value) / f32::from(best) } else { 1.0 }
-}
-
-pub(crate) fn read(bytes: &[u8]) -> Result<Vec<Exhibit>> {
-    let shared = Arc::<[u8]>::from(bytes);
-    let exhibit = |(index, view): (u16, View)| {
-        let source = Source::new(Coding::MinutiaeRecord { view: index }, Arc::clone(&shared));
-        let scale = f32::from(view.pixels_a_cm.0);
-        let body = Body::Print(source, Claim::scale(2, scale, scale));
-        Exhibit { position: view.position, impression: Some(view.impression), ..Exhibit::of(body) }
-    };
-    Ok(super::labelled((0..).zip(parse(bytes)?.1).map(exhibit).collect()))
+pub(crate) fn views(bytes: &[u8]) -> Result<Vec<View<'_>>> {
+    Ok(parse(bytes)?.1)
 }
 
 pub(crate) fn decode(bytes: &[u8], index: u16) -> Result<Vec<Minutia>> {
@@ -167,7 +165,7 @@ fn views_2011<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<View<'a>>> {
     let view = |_| {
         let length = cursor.u32()? as usize;
         let mut view = cursor.part(length, 4)?;
-        super::skip_capture_details(&mut view, certified)?;
+        skip_capture_details(&mut view, certified)?;
         let [position, _view] = view.array()?;
         let (pixels_a_cm, impression) = ((view.u16()?, view.u16()?), view.u8()?);
         // The image's size.
@@ -178,4 +176,14 @@ fn views_2011<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<View<'a>>> {
         Ok(View { position, impression, pixels_a_cm, minutiae, entry_bytes })
     };
     (0..count).map(view).collect()
+}
+
+/// Skips what the 2011 editions of ISO/IEC 19794 put before a finger's position: the date, the
+/// device, and the quality and certification blocks.
+pub(crate) fn skip_capture_details(cursor: &mut Cursor, certified: bool) -> Result<()> {
+    cursor.skip(9 + 5)?;
+    let qualities = cursor.u8()?;
+    cursor.skip(5 * usize::from(qualities))?;
+    let certificates = if certified { cursor.u8()? } else { 0 };
+    cursor.skip(3 * usize::from(certificates))
 }

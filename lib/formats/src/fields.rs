@@ -1,11 +1,13 @@
-//! Tagged records: `14.013:` and a value, whose subfields hold items.
+//! The tagged records of a transaction: `14.013:` and a value, whose subfields hold items.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::WHAT;
 use crate::cursor::Cursor;
-use crate::{FormatError, Result, limits};
+use crate::error::{FormatError, Result};
+use crate::limits;
+
+pub const WHAT: &str = "transaction";
 
 const RECORD_END: u8 = 0x1c;
 const FIELD_END: u8 = 0x1d;
@@ -45,6 +47,12 @@ pub fn take_record<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
         return Err(FormatError::damaged(WHAT, "a record does not end where its length says"));
     }
     Ok(record)
+}
+
+/// The type in the tag of a record's length, if the bytes begin with one.
+pub fn record_type(bytes: &[u8]) -> Option<u32> {
+    let (1, _) = split_tag(bytes)? else { return None };
+    parse(bytes.split(|&byte| byte == b'.').next()?)
 }
 
 /// The field's number, and all that follows its colon. Some writers get the type before the dot wrong.
@@ -100,19 +108,29 @@ impl<'a> Fields<'a> {
         self.first(field).optional(0)
     }
 
-    /// Bytes that are not UTF-8 become escapes, so that two different values stay different.
-    pub fn first_items(&self) -> BTreeMap<u32, String> {
-        let text = |item: &[u8]| match str::from_utf8(item) {
-            Ok(text) => text.trim().to_owned(),
-            Err(_) => item.trim_ascii().escape_ascii().to_string(),
-        };
-        self.values.keys().map(|&field| (field, text(self.first(field).item(0)))).collect()
+    /// Every position code that a field lists.
+    pub fn positions(&self, field: u32) -> Vec<u8> {
+        self.subfields(field).flat_map(Subfield::positions).take(u8::MAX.into()).collect()
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.values.keys().copied()
     }
 }
 
 impl<'a> Subfield<'a> {
+    pub fn items(self) -> impl Iterator<Item = &'a [u8]> {
+        self.bytes.split(|&byte| byte == ITEM_END)
+    }
+
+    /// The position codes among its items. The standard wants a subfield for each position, and some
+    /// writers use an item.
+    pub fn positions(self) -> impl Iterator<Item = u8> {
+        self.items().filter_map(parse)
+    }
+
     fn item(self, index: usize) -> &'a [u8] {
-        self.bytes.split(|&byte| byte == ITEM_END).nth(index).unwrap_or_default()
+        self.items().nth(index).unwrap_or_default()
     }
 
     /// An item that is a code. Empty when it is absent.

@@ -4,12 +4,13 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::raster::{self, ImageCoding};
-use crate::{FormatError, Result};
+use crate::error::{FormatError, Result};
 
 const POSSIBLE_PPI: RangeInclusive<f32> = 50.0..=20_000.0;
 /// Up to here, a tag is a screen's resolution or an aspect ratio, such as 72, 96 or 1.
 const PLACEHOLDER_PPI: f32 = 99.0;
+/// Scanners state their two resolutions this far apart and still mean square pixels.
+const SQUARE_TOLERANCE: f32 = 0.03;
 
 /// What is said of a print's resolution, in pixels an inch.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,8 +51,14 @@ impl Claim {
     }
 
     /// A record's scale, or else that of the image inside it.
-    pub(crate) fn or_tag_of(self, coding: ImageCoding, image: &[u8]) -> Self {
-        if self == Self::Unknown { raster::tag(coding, image) } else { self }
+    pub(crate) fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+        if self == Self::Unknown { other() } else { self }
+    }
+
+    /// A pixel's height over its width, unless the pixels are square.
+    pub(crate) fn pixel_aspect(self) -> Option<f32> {
+        let Self::Tagged { x, y } = self else { return None };
+        Some(x / y).filter(|aspect| (aspect - 1.0).abs() > SQUARE_TOLERANCE)
     }
 }
 
