@@ -49,6 +49,7 @@ lint: setup
 	cargo fmt --all --check
 	cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	scripts/lint-python
+	python3 scripts/check_structure.py
 	python3 scripts/check_links.py
 
 # Writes docs/reference/commands.md, after a command or an option has changed.
