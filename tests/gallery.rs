@@ -127,7 +127,7 @@ fn a_wrong_call_exits_with_2_and_makes_nothing() {
     for words in [
         "enroll",
         "enroll a.png --ppi 0",
-        "enroll a.png --finger 13",
+        "enroll a.png --finger 20",
         "enroll a.png --subject=",
         "enroll a.png --subject-field 1.009",
         "search a.png --roi 1,2,3",
