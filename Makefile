@@ -6,7 +6,7 @@ ifdef RUSTFLAGS
 export RUSTFLAGS += -C link-arg=-Wl,-rpath,$(CURDIR)/.native/env/lib
 endif
 
-.PHONY: demo test test-console build image bench lint reference setup
+.PHONY: demo test test-console test-training build image accuracy bench lint reference setup
 
 # Searches a few synthetic latents and draws the result.
 demo: build
@@ -22,6 +22,18 @@ test: setup
 test-console: build
 	scripts/test-console
 
+# Runs every stage of training at a tiny size.
+test-training: training/.venv/installed setup
+	cargo build $(CARGO_FLAGS) --bin ridgeline --bin ridgeline-scorer
+	training/.venv/bin/pytest --quiet training/tests
+
+training/.venv/installed: training/pyproject.toml
+	@echo "setup: installing PyTorch and the rest of training from PyPI into $(@D)" >&2
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check uv
+	$(@D)/bin/uv pip install --quiet --python $(@D)/bin/python --editable 'training[test]'
+	touch $@
+
 # Leaves target/release/ridgeline.
 build: setup
 	cargo build $(CARGO_FLAGS) --bin ridgeline
@@ -29,6 +41,10 @@ build: setup
 # The container image. docs/guides/operations.md says how to run it.
 image: build
 	deploy/build-image
+
+# Rewrites the tables of docs/measurements/accuracy.md.
+accuracy: build .native/bench/installed
+	.native/bench/bin/python scripts/accuracy.py target/release/ridgeline ../shared/prints target/accuracy
 
 # Writes target/bench.json. docs/measurements/performance.md explains the figures.
 PRINTS ?= 100000
@@ -40,7 +56,7 @@ bench: setup .native/bench/installed
 	target/release/ridgeline-bench --prints $(PRINTS) --python .native/bench/bin/python $(PLANTED)
 
 .native/bench/installed: bench/requirements.txt
-	@echo "setup: installing FAISS from PyPI into $(@D)" >&2
+	@echo "setup: installing FAISS and NBIS from PyPI into $(@D)" >&2
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

@@ -8,7 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-RANK_1_FLOORS = {"probes-latent.csv": 0.90, "probes-inked.csv": 0.96, "probes-plain.csv": 0.95}
+RANK_1_FLOORS = {
+    "probes-surface.csv": 0.75,
+    "probes-latent.csv": 0.90,
+    "probes-inked.csv": 0.96,
+    "probes-plain.csv": 0.95,
+}
 
 
 def main(ridgeline: str, folder: Path) -> int:

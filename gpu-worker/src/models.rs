@@ -48,7 +48,7 @@ pub enum ModelError {
 #[derive(Clone)]
 pub struct Models {
     files: BTreeMap<String, Vec<u8>>,
-    names: Vec<&'static str>,
+    pipeline: u32,
     calibration: Calibration,
 }
 
@@ -65,22 +65,22 @@ impl Models {
             let path = folder.join(name);
             std::fs::read(&path).map_err(|cause| ModelError::Unreadable { path, cause })
         };
-        let names = file_names(&read(CALIBRATION)?)?;
-        let files = names.into_iter().map(|name| Ok((name.to_owned(), read(name)?)));
+        let names = file_names(pipeline(&read(CALIBRATION)?)?);
+        let files = names.map(|name| Ok((name.to_owned(), read(name)?)));
         Self::from_files(files.collect::<Result<_, _>>()?)
     }
 
     pub fn from_files(files: BTreeMap<String, Vec<u8>>) -> Result<Self, ModelError> {
         let json = files.get(CALIBRATION).ok_or(ModelError::Missing(CALIBRATION))?;
-        let names = file_names(json)?;
-        if let Some(name) = names.iter().find(|name| !files.contains_key(**name)) {
+        let pipeline = pipeline(json)?;
+        if let Some(name) = file_names(pipeline).find(|name| !files.contains_key(*name)) {
             return Err(ModelError::Missing(name));
         }
         let calibration: Calibration = serde_json::from_slice(json).map_err(unusable)?;
         if !calibration.is_valid() {
             return Err(unusable("each curve needs two or more rising knots"));
         }
-        Ok(Self { files, names, calibration })
+        Ok(Self { files, pipeline, calibration })
     }
 
     pub fn files(&self) -> &BTreeMap<String, Vec<u8>> {
@@ -91,31 +91,37 @@ impl Models {
         &self.calibration
     }
 
+    pub(crate) fn pipeline(&self) -> u32 {
+        self.pipeline
+    }
+
     pub(crate) fn has_descriptors(&self) -> bool {
-        self.names.contains(&DESCRIPTORS)
+        file_names(self.pipeline).any(|name| name == DESCRIPTORS)
     }
 
     /// Names these files. Scores of two generations are never compared.
     pub fn generation(&self) -> String {
         let mut hash = Sha256::new();
-        for &name in &self.names {
+        for name in file_names(self.pipeline) {
             hash.update(Sha256::digest(&self.files[name]));
         }
         format!("{:.16x}", hash.finalize())
     }
 }
 
-/// The files of the pipeline that a calibration names.
-fn file_names(calibration: &[u8]) -> Result<Vec<&'static str>, ModelError> {
+fn file_names(pipeline: u32) -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|&(name, _)| name).filter(move |&name| pipeline > 1 || name != DESCRIPTORS)
+}
+
+/// The pipeline that a calibration names, if this release runs it.
+fn pipeline(calibration: &[u8]) -> Result<u32, ModelError> {
     #[derive(serde::Deserialize)]
     struct Stamp {
         pipeline: u32,
     }
 
-    let names = BUILT_IN.iter().map(|&(name, _)| name);
     match serde_json::from_slice::<Stamp>(calibration).map_err(unusable)?.pipeline {
-        1 => Ok(names.filter(|name| *name != DESCRIPTORS).collect()),
-        2..=PIPELINE => Ok(names.collect()),
+        known @ 1..=PIPELINE => Ok(known),
         other => Err(ModelError::Pipeline(other)),
     }
 }

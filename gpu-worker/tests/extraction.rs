@@ -211,7 +211,8 @@ fn images_without_ridges_are_refused() {
     let noise = GrayImage::from_fn(400, 400, |_, _| Luma([dice.random()]));
     let mottle = imageops::contrast(&imageops::blur(&noise, 2.0), 100.0);
     for image in [blank(1), blank(20), blank(400), chequers, noise, mottle] {
-        assert!(matches!(EXTRACTOR.template(&scan(&image)), Err(ExtractError::NoRidges)));
+        let minutiae = EXTRACTOR.template(&scan(&image)).map(|found| found.detail.minutiae.len());
+        assert!(matches!(minutiae, Err(ExtractError::NoRidges)), "{minutiae:?}");
     }
 }
 

@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 LABELLED_A_FINGER = 4
 POSE_STEPS = 4000
 PATCH_STEPS = 7000
-TRIALS = 3600
+TRIALS = 3000
 
 
-def _arguments() -> argparse.Namespace:
+def _arguments(given: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ridgeline_training", description=__doc__)
     add = parser.add_argument
     add("manifests", nargs="+", type=Path, help="clean prints, some of them mates")
@@ -41,7 +41,7 @@ def _arguments() -> argparse.Namespace:
     add("--start", type=Path, help="a folder of models to train further; pose and patches are kept")
     add("--effort", type=float, default=1, help="multiplies every step count")
     add("--bundle", type=Path, help="pack the inputs into this file, and stop")
-    return parser.parse_args()
+    return parser.parse_args(given)
 
 
 def _synthetic(work: Path, seed: int, fingers: int) -> list[Print]:
@@ -58,7 +58,7 @@ def _synthetic(work: Path, seed: int, fingers: int) -> list[Print]:
     return read_manifest(folder / "gallery.csv")
 
 
-def _train_pose_and_patches(prints: list[Print], read: Reader, work: Path, effort: float) -> None:
+def train_pose_and_patches(prints: list[Print], read: Reader, work: Path, effort: float) -> None:
     rolled = _synthetic(work, 1000, scaled(200, min(effort, 1)))
     real = kept(work / "flows-real.pickle", lambda: finger_flows(prints, read, synthetic=False))
     made = kept(work / "flows-synthetic.pickle", lambda: finger_flows(rolled, read, synthetic=True))
@@ -66,9 +66,9 @@ def _train_pose_and_patches(prints: list[Print], read: Reader, work: Path, effor
     train_patches(real, made, work, Schedule(scaled(PATCH_STEPS, effort)))
 
 
-def main() -> None:
+def main(given: list[str] | None = None) -> None:
     """Runs every stage. Each skips what an earlier run in the same work folder finished."""
-    arguments = _arguments()
+    arguments = _arguments(given)
     start_logging()
     work, start, effort = arguments.work, arguments.start, arguments.effort
     models = work / "models"
@@ -94,7 +94,7 @@ def main() -> None:
         for name in ("pose.onnx", "patches.onnx"):
             (models / name).write_bytes((start / name).read_bytes())
     else:
-        _train_pose_and_patches(training, read, work, effort)
+        train_pose_and_patches(training, read, work, effort)
 
     unseen = kept(
         work / f"held-out-{SCENERY}", lambda: collect_scenery(arguments.scenery, held_out=True)

@@ -14,7 +14,7 @@ import scipy.stats
 import torch
 
 from .curves import Curve, fit_curve, report
-from .iq import FEATURES, IqNetwork, export_iq, fit_margin, train_iq
+from .iq import FEATURES, IqNetwork, export_iq, fit_cuts, train_iq
 from .reranker import fit_reranker
 from .ridge_maps import Reader
 from .scorer import PATCHES, Scorer, write_calibration
@@ -68,7 +68,7 @@ def calibrate(scorer: Scorer, read: Reader, effort: float) -> None:
     calibration |= {name: asdict(curve) for name, curve in (curves | {"fused": fused}).items()}
     calibration |= {"patch_share": shares[0], "descriptor_share": shares[2]}
     write_calibration(calibration, models)
-    reranker = fit_reranker(scorer, calibration, fused_bits, extracted, effort)
+    reranker, final_bits = fit_reranker(scorer, calibration, fused_bits, extracted, effort)
 
     probes, prints = np.nonzero(trials.mates & extracted[:, None])
     fingers = np.array([probe.source.finger for probe in trials.probes])
@@ -76,11 +76,9 @@ def calibrate(scorer: Scorer, read: Reader, effort: float) -> None:
     predicted = train_iq(scores.summaries[probes], bits, fingers[probes], models)
     counted = trials.held_out[probes]
     correlation = scipy.stats.spearmanr(predicted[counted], bits[counted]).statistic
-    fixed, share = fit_margin(predicted[counted], bits[counted])
-    log.info("IQ: rank correlation %.2f, margin %.2f + %.2f IQ", correlation, fixed, share)
-    write_calibration(
-        calibration | reranker | {"iq_margin": fixed, "iq_margin_share": share}, models
-    )
+    cuts = fit_cuts(predicted[counted], bits[counted], final_bits[probes, prints][counted])
+    log.info("IQ: rank correlation %.2f, %s", correlation, cuts)
+    write_calibration(calibration | reranker | cuts, models)
 
 
 def _patch_weights(scorer: Scorer) -> list[float]:

@@ -11,10 +11,11 @@ from torch import nn
 from torch.nn import functional
 
 from .correspondences import Correspondence
-from .imaging import blurred, grid, resampled, splat
+from .imaging import grid, resampled, splat
 from .layers import PlainResidual, plain
 from .loop import Batch, Forward, Losses, Schedule, train
 from .ridge_maps import CELL, RIDGE_STEP, RidgeMap
+from .sketches import minutiae_file
 
 SIDE = 32
 STEP = 4
@@ -22,8 +23,7 @@ STEP = 4
 PLANES = 11
 DIMENSIONS = 64
 FINGERS, MINUTIAE_A_FINGER = 20, 8
-MARKED_QUALITY = 0.35
-RATE = 1.5e-3
+RATE = 7e-4
 
 
 class DescriptorNetwork(nn.Module):
@@ -86,14 +86,6 @@ def surroundings(ridge_map: RidgeMap, frames: np.ndarray, a: complex, b: complex
     return view
 
 
-def _marked(ridge_map: RidgeMap) -> RidgeMap:
-    """Stands in for a file of minutiae, which has no ridges and no doubts."""
-    minutiae = ridge_map.minutiae[ridge_map.minutiae[:, 3] > MARKED_QUALITY]
-    minutiae[:, 3] = 1
-    planes = [blurred(ridge_map.planes[..., plane], 2) * (plane < 3) for plane in range(4)]
-    return RidgeMap(np.dstack(planes), np.zeros((1, 1), np.float32), minutiae)
-
-
 def _pairs(rng: np.random.Generator, shared: Correspondence) -> list[np.ndarray]:
     """Both sides of a few minutiae. Moving and stretching both alike makes new identities."""
     count = MINUTIAE_A_FINGER
@@ -104,7 +96,7 @@ def _pairs(rng: np.random.Generator, shared: Correspondence) -> list[np.ndarray]
     shifts = distances * rng.uniform(0.7, 1.3, count) * np.exp(2j * np.pi * rng.random(count))
     a, b = complex(np.exp(rng.normal(0, 0.09))), complex(rng.normal(0, 0.05))
     a, b = (-b, -a) if rng.random() < 0.5 else (a, b)
-    polarity, both_marked = rng.choice([-1, 1]), rng.random() < 0.03
+    polarity, both_marked = rng.choice([-1, 1]), rng.random() < 0.06
     sides = []
     for ridge_map, frames in (
         (shared.latent, shared.latent_frames[chosen]),
@@ -112,7 +104,8 @@ def _pairs(rng: np.random.Generator, shared: Correspondence) -> list[np.ndarray]
     ):
         moves = shifts * np.exp(1j * frames[:, 2]) + rng.normal(0, 1, (count, 2)) @ [1, 1j]
         frames = frames + np.column_stack([moves.real, moves.imag, rng.normal(0, 0.04, count)])
-        ridge_map = _marked(ridge_map) if both_marked or rng.random() < 0.025 else ridge_map
+        if both_marked or rng.random() < 0.025:
+            ridge_map = minutiae_file(rng, ridge_map)
         sides.append(surroundings(ridge_map, frames, a, b))
         sides[-1][:, -4:] *= polarity
     return sides

@@ -3,6 +3,7 @@
 As in Gu, it pools features of the aligned print, which a side loss ties to the ridges' clarity.
 """
 
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -20,9 +21,10 @@ FEATURES = MEASURES + PLANES * SIDE * SIDE
 POOLED = 16
 
 MAX_BITS = 64.0
-MATES_KEPT = 0.995
-# A mate below this is outscored by a quarter of the gallery, so no shortlist holds it.
-WITHIN_REACH_BITS = 2
+# Of the mates that the re-ranker would put first, the shares that the two cuts keep.
+MATES_KEPT = (0.93, 0.995)
+# A final score that comes first among a thousand prints.
+FIRST_BITS = 10
 FOLDS = 3
 STEPS = 400
 BATCH = 96
@@ -100,12 +102,21 @@ def train_iq(
     return predicted.numpy()
 
 
-def fit_margin(predicted: np.ndarray, bits: np.ndarray) -> tuple[float, float]:
-    """The margin's fixed part and its share of the IQ: the shortest lists that keep the mates."""
-    predicted, bits = predicted[bits >= WITHIN_REACH_BITS], bits[bits >= WITHIN_REACH_BITS]
-    options = []
-    for share in np.arange(0, 1, 0.05).round(2).tolist():
-        for fixed in np.arange(-4, 20, 0.25).tolist():
-            cut = np.maximum(predicted - np.maximum(fixed + share * predicted, 0), 0)
-            options.append((np.mean(bits >= cut) < MATES_KEPT, np.mean(2.0**-cut), fixed, share))
-    return min(options)[2:]
+def fit_cuts(predicted: np.ndarray, bits: np.ndarray, final: np.ndarray) -> dict[str, object]:
+    """The IQ rules' settings: those of the shortest lists that keep the mates worth keeping.
+
+    Each mate has an IQ that was `predicted` for it, index `bits` and `final` bits.
+    """
+    wanted = final >= min(FIRST_BITS, np.median(final))
+
+    def cost(fixed: float, share: float, kept: float) -> tuple[float, float]:
+        cut = (predicted - (fixed + share * predicted).clip(0)).clip(0)
+        return max(0, kept - np.mean((bits >= cut)[wanted])), np.mean(2.0**-cut)
+
+    def best_margin(kept: float) -> tuple[float, float]:
+        shares = np.arange(0, 1, 0.02).round(2).tolist()
+        margins = itertools.product(np.arange(-4, 20, 0.25).tolist(), shares)
+        return min(margins, key=lambda margin: cost(margin[0], margin[1], kept))
+
+    (fixed, share), wide = map(best_margin, MATES_KEPT)
+    return {"iq_margin": fixed, "iq_margin_share": share, "iq_wide_margin": wide}

@@ -19,7 +19,10 @@ SIDE = 36
 MATES, IMPOSTORS = 24, 40
 # A mirror image changes the sign of these channels.
 HANDED = slice(4, 6)
-RATE = 3e-3
+RATE = 2e-3
+# The network and the score model err on different pairs. On held-out fingers the network alone finds
+# no more mates, and its sum with this much of the score model's lead over the bar finds 2% more.
+FIRST_SCORE_WEIGHT = 2.0
 
 
 class PairNetwork(nn.Module):
@@ -90,9 +93,9 @@ class PairNetwork(nn.Module):
             "bar": bar,
             "layers": layers,
             "head": rounded(self.head.weight),
-            "score_weight": float(linear[0]),
+            "score_weight": float(linear[0]) + FIRST_SCORE_WEIGHT,
             "linear": linear[1:].tolist(),
-            "bias": bias,
+            "bias": bias - FIRST_SCORE_WEIGHT * bar,
         }
 
 

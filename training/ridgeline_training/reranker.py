@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from .curves import fit_curve, report
-from .pair_network import fit_pair_network
+from .pair_network import FIRST_SCORE_WEIGHT, fit_pair_network
 from .score_model import SETTING_FEATURES, ScoreModel, fit_score_model, level, levelling
 from .scorer import Scorer, write_calibration
 
@@ -43,8 +43,11 @@ def fit_reranker(
     index_bits: np.ndarray,
     extracted: np.ndarray,
     effort: float,
-) -> dict[str, object]:
-    """The entries that join `calibration`, which already has those of the indexes."""
+) -> tuple[dict[str, object], np.ndarray]:
+    """The entries that join `calibration`, which already has those of the indexes.
+
+    Also gives the final bits of the held-out probes' mates, in a table of probes by prints.
+    """
     pairs = sample_pairs(scorer, index_bits, extracted)
     found = scorer.alignments(pairs.numbers)
     model = fit_score_model(found, ~pairs.held_out, pairs.mated)
@@ -69,7 +72,9 @@ def fit_reranker(
     bar = float(np.quantile(quick[pairs.hard[tried]], DISMISSED))
     staged = np.where(quick < bar, quick, final[tried])
     report("after the quick comparison", curve(staged[pairs.mated[tried]]))
-    return fitted | {"least_quick_verdict": bar, "reranked": asdict(curve)}
+    final_bits = np.zeros(index_bits.shape)
+    final_bits[*pairs.numbers[tested].T] = curve(final[tested])
+    return fitted | {"least_quick_verdict": bar, "reranked": asdict(curve)}, final_bits
 
 
 def sample_pairs(scorer: Scorer, index_bits: np.ndarray, extracted: np.ndarray) -> Pairs:
@@ -113,5 +118,7 @@ def _pair_network(
     log_odds = network.log_odds([maps[row] for row in counted], features[counted])
     settings, weights = features[counted, -SETTING_FEATURES:], pairs.stands_for[pair[counted]]
     bits = PAIR_NETWORK_LEVELLED_AT_BITS - PAIR_NETWORK_BITS
-    slopes = levelling(settings, log_odds, weights, bits)
+    slopes = levelling(
+        settings, log_odds + FIRST_SCORE_WEIGHT * features[counted, 0], weights, bits
+    )
     return network.as_json(bar, slopes, float(np.median(log_odds - settings @ slopes.numpy())))

@@ -22,8 +22,8 @@ from .surfaces import Scenery
 SCENERY = "scenery.pickle"
 # The first weights of each network, by name, when it does not start from scratch.
 START = "start.pt"
-STEPS = {"front-end": 29000, "descriptors": 7000}
-LIFTS = 12000
+STEPS = {"front-end": 19500, "descriptors": 5000}
+LIFTS = 9000
 
 Kept = TypeVar("Kept")
 

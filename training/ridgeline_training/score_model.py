@@ -114,17 +114,22 @@ def levelling(
     much for those. Taking this slope off the scores levels them. Each impostor `stands_for` a
     number of others.
     """
-    features, values = torch.from_numpy(settings - settings.mean(0)), torch.from_numpy(scores)
+    # Some features vary so little that their slopes are out of the optimiser's reach unless scaled.
+    deviation = settings.std(0) + 1e-3
+    features = torch.from_numpy((settings - settings.mean(0)) / deviation)
+    values = torch.from_numpy(scores)
     weights = torch.from_numpy(stands_for / stands_for.sum()).float()
     first_guess = np.quantile(scores, 1 - 2**-bits, method="inverted_cdf", weights=stands_for)
     slopes, height = torch.zeros(SETTING_FEATURES), torch.tensor(float(first_guess))
-    optimiser = torch.optim.Adam([slopes.requires_grad_(), height.requires_grad_()], 0.03)
+    optimiser = torch.optim.Adam([slopes.requires_grad_(), height.requires_grad_()], 0.1)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
     for _ in range(STEPS):
         gap = values - features @ slopes - height
         optimiser.zero_grad()
         (weights @ (gap.relu() * 2**bits - gap)).backward()
         optimiser.step()
-    return slopes.detach()
+        schedule.step()
+    return slopes.detach() / torch.from_numpy(deviation)
 
 
 def pair_settings(found: Alignments) -> np.ndarray:

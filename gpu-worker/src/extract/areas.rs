@@ -18,8 +18,11 @@ const MAX_MINUTIAE: usize = 250;
 const JOINING_CELLS: usize = 3;
 /// The least summed clarity of an area: a clear square of about 2.5 mm.
 const MIN_AREA: f32 = 40.0;
-/// Even a poor print has a spot that is surely skin. Mottled noise is doubtful throughout.
-const MIN_SURE_CELLS: usize = 10;
+/// Even a poor mark has 13 square millimetres that are surely skin, and few textures have as much.
+const MIN_SURE_CELLS: usize = 80;
+/// An exemplar is a whole finger, so its image needs 30 square millimetres that are clear as well.
+const MIN_CLEAR_EXEMPLAR_CELLS: usize = 180;
+const CLEAR_FLOW: f32 = 0.8;
 const SURE_MASK: f32 = 0.8;
 /// An area beside a better one is a speck unless it has this much, or this many likely minutiae.
 const MIN_SIDE_AREA: f32 = 150.0;
@@ -35,7 +38,12 @@ pub(super) fn whole_finger(map: &RidgeMap) -> Result<RidgeMap, ExtractError> {
     let pictured = !map.ridges.values.is_empty();
     let kept =
         parts.into_iter().filter(|part| !pictured || clear_area(map, part) >= 0.25 * largest);
-    cut_out(map, &kept.flatten().collect())
+    let finger = kept.flatten().collect();
+    let clear = sure_cells(map, &finger).filter(|cell| cell.flow.length() > CLEAR_FLOW).count();
+    if pictured && clear < MIN_CLEAR_EXEMPLAR_CELLS {
+        return Err(ExtractError::NoRidges);
+    }
+    cut_out(map, &finger)
 }
 
 /// Each area that may be a finger of its own, the largest first.
@@ -63,6 +71,10 @@ fn is_speck(area: &RidgeMap) -> bool {
     let likely = area.minutiae.iter().filter(|minutia| minutia.quality >= LIKELY_QUALITY);
     let clear: f32 = area.cells.values.iter().map(|cell| cell.flow.length()).sum();
     clear < MIN_SIDE_AREA && likely.count() < MIN_SIDE_MINUTIAE
+}
+
+fn sure_cells(map: &RidgeMap, part: &Cells) -> impl Iterator<Item = Cell> {
+    part.iter().map(|&cell| map.cells[cell]).filter(|cell| cell.mask > SURE_MASK)
 }
 
 fn clear_area(map: &RidgeMap, part: &Cells) -> f32 {
@@ -93,9 +105,8 @@ fn parts(map: &RidgeMap) -> Vec<Cells> {
 
 /// The map of these cells alone.
 fn cut_out(map: &RidgeMap, part: &Cells) -> Result<RidgeMap, ExtractError> {
-    let sure = part.iter().filter(|&&cell| map.cells[cell].mask > SURE_MASK).count();
     let clear = clear_area(map, part);
-    if sure < MIN_SURE_CELLS || clear < MIN_AREA {
+    if sure_cells(map, part).count() < MIN_SURE_CELLS || clear < MIN_AREA {
         return Err(ExtractError::NoRidges);
     }
     let (left, top) =

@@ -11,6 +11,8 @@ use super::ridge_map::{Cell, RidgeMap, SAMPLES, USUAL_ENERGY_RATIO};
 use crate::inference::Network;
 
 const MIN_QUALITY: f32 = 0.15;
+/// The looks place a doubtful minutia a little apart, so its mean heat is lower than in any one.
+const MIN_AVERAGED_QUALITY: f32 = 0.1;
 
 /// `origin` is where the image's top left corner lies.
 pub(super) fn read(
@@ -35,7 +37,8 @@ pub(super) fn read(
         }
         cell
     });
-    Ok(RidgeMap { origin, cells, ridges, minutiae: minutiae(&outputs, origin) })
+    let min_quality = if looks == Looks::Several { MIN_AVERAGED_QUALITY } else { MIN_QUALITY };
+    Ok(RidgeMap { origin, cells, ridges, minutiae: minutiae(&outputs, origin, min_quality) })
 }
 
 /// How steep the ridges are for their height, over 5 x 5 cells.
@@ -57,8 +60,8 @@ fn frequency(ridges: &Plane<f32>) -> Plane<f32> {
 }
 
 /// The peaks of the heat map, best first. Each takes its place and direction from its neighbours too.
-fn minutiae(outputs: &Outputs, origin: Point) -> Vec<Minutia> {
-    let least = (MIN_QUALITY / (1.0 - MIN_QUALITY)).ln();
+fn minutiae(outputs: &Outputs, origin: Point, min_quality: f32) -> Vec<Minutia> {
+    let least = (min_quality / (1.0 - min_quality)).ln();
     let mut found = Vec::new();
     for peak in outputs.cells().filter(|&cell| outputs[cell][HEAT] > least) {
         let heat = outputs[peak][HEAT];

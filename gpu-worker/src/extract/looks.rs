@@ -28,6 +28,8 @@ const PIXEL_BUDGET: usize = 1_200_000;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Looks {
     Once,
+    /// All of it is seen again, upside down and inverted.
+    Twice,
     /// The part with ridges is seen again: turned, mirrored and inverted.
     Several,
 }
@@ -40,14 +42,10 @@ struct Look {
     inverted: bool,
 }
 
-const FURTHER_LOOKS: [Look; 7] = [
+const FURTHER_LOOKS: [Look; 3] = [
     Look { flips: [true, true], transposed: false, inverted: true },
     Look { flips: [true, false], transposed: true, inverted: false },
     Look { flips: [false, false], transposed: true, inverted: true },
-    Look { flips: [false, true], transposed: false, inverted: false },
-    Look { flips: [true, true], transposed: true, inverted: false },
-    Look { flips: [true, false], transposed: false, inverted: true },
-    Look { flips: [false, true], transposed: true, inverted: false },
 ];
 
 /// Columns and rows of pixels, which may reach past the image.
@@ -67,8 +65,16 @@ pub(super) fn outputs(
         };
         let window = [span(column, width, MARGIN), span(row, height, MARGIN)];
         let mut tile = Look::default().run(network, image, &window)?;
-        if looks == Looks::Several {
-            look_again(network, image, &window, &mut tile)?;
+        match looks {
+            Looks::Once => {}
+            Looks::Twice => look_again(network, image, &window, window.clone(), 1, &mut tile)?,
+            Looks::Several => {
+                if let Some(part) = with_ridges(&tile, &window) {
+                    let affordable = PIXEL_BUDGET / (part[0].len() * part[1].len());
+                    let count = affordable.clamp(1, FURTHER_LOOKS.len());
+                    look_again(network, image, &window, part, count, &mut tile)?;
+                }
+            }
         }
         for y in span(row, height, 0).step_by(STRIDE) {
             for x in span(column, width, 0).step_by(STRIDE) {
@@ -80,13 +86,8 @@ pub(super) fn outputs(
     Ok(outputs)
 }
 
-/// Averages further looks into the part of a tile that may hold ridges.
-fn look_again(
-    network: &Network,
-    image: &GrayImage,
-    window: &Window,
-    tile: &mut Outputs,
-) -> Result<(), ExtractError> {
+/// The part of a tile's window that may hold ridges.
+fn with_ridges(tile: &Outputs, window: &Window) -> Option<Window> {
     let likely = Vec::from_iter(tile.cells().filter(|&cell| tile[cell][MASK] > MIN_MASK_LOGIT));
     let span = |along: fn(&(usize, usize)) -> usize, pixels: &Range<usize>| {
         let first = likely.iter().map(along).min()?.saturating_sub(CONTEXT_CELLS);
@@ -95,14 +96,19 @@ fn look_again(
         let start = (pixels.start + first * STRIDE).min(pixels.end - length);
         Some(start..start + length)
     };
-    let Some((xs, ys)) = span(|cell| cell.0, &window[0]).zip(span(|cell| cell.1, &window[1]))
-    else {
-        return Ok(());
-    };
-    let count = (PIXEL_BUDGET / (xs.len() * ys.len())).clamp(1, FURTHER_LOOKS.len());
-    let (left, top) =
-        ((xs.start - window[0].start) / STRIDE, (ys.start - window[1].start) / STRIDE);
-    let part = [xs, ys];
+    Some([span(|cell| cell.0, &window[0])?, span(|cell| cell.1, &window[1])?])
+}
+
+/// Averages `count` further looks into a part of a tile's window.
+fn look_again(
+    network: &Network,
+    image: &GrayImage,
+    window: &Window,
+    part: Window,
+    count: usize,
+    tile: &mut Outputs,
+) -> Result<(), ExtractError> {
+    let [left, top] = [0, 1].map(|axis| (part[axis].start - window[axis].start) / STRIDE);
     let seen = FURTHER_LOOKS[..count].par_iter().map(|look| look.run(network, image, &part));
     let seen: Vec<Outputs> = seen.collect::<Result<_, _>>()?;
     for (x, y) in seen[0].cells() {

@@ -77,6 +77,8 @@ pub struct Extractor {
     patches: Network,
     descriptors: Option<Network>,
     iq: Network,
+    /// The models were calibrated on this many looks at a probe.
+    probe_looks: Looks,
 }
 
 impl Extractor {
@@ -89,6 +91,7 @@ impl Extractor {
                 .then(|| runtime.load(models, models::DESCRIPTORS))
                 .transpose()?,
             iq: runtime.load(models, models::IQ)?,
+            probe_looks: if models.pipeline() >= 3 { Looks::Several } else { Looks::Twice },
         })
     }
 
@@ -154,7 +157,7 @@ impl Extractor {
         mirrored: bool,
     ) -> Result<(Scene, RidgeMap), ExtractError> {
         let scene = Scene::new(impression, markup, mirrored)?;
-        let map = self.ridge_map(&scene, Looks::Several)?;
+        let map = self.ridge_map(&scene, self.probe_looks)?;
         Ok((scene, map))
     }
 

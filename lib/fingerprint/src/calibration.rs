@@ -90,6 +90,8 @@ pub struct Calibration {
     pub iq_margin: Bits,
     #[serde(default)]
     pub iq_margin_share: f32,
+    /// The fixed part and the share of [`Self::wide_margin`]. Models before pipeline 3 have none.
+    pub iq_wide_margin: Option<(Bits, f32)>,
 }
 
 impl Calibration {
@@ -104,6 +106,12 @@ impl Calibration {
     /// grows with the IQ, as the mates of the best probes vary most.
     pub fn margin(&self, iq: Bits) -> Bits {
         Bits((self.iq_margin.0 + self.iq_margin_share * iq.0).max(0.0))
+    }
+
+    /// The margin of the second cut, for a search whose first shortlist holds no lead.
+    pub fn wide_margin(&self, iq: Bits) -> Option<Bits> {
+        let (fixed, share) = self.iq_wide_margin?;
+        Some(Bits((fixed.0 + share * iq.0).max(self.margin(iq).0)))
     }
 
     /// The function that turns this probe's index scores into bits.

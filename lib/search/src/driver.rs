@@ -1,17 +1,21 @@
 //! One search, from an extracted probe to its candidates.
 
+use std::mem::take;
 use std::time::{Duration, Instant};
 
 use ridgeline_fingerprint::reduction::{Histogram, Shortlist};
 use ridgeline_fingerprint::{Bits, Calibration};
-use ridgeline_proto::peer::{ScoreRequest, ScoredPrint};
+use ridgeline_proto::peer::{RerankRequest, ScoreRequest, ScoredPrint};
 use ridgeline_proto::v1::Candidate;
 use ridgeline_proto::{Bytes, Result};
 
 use crate::candidates::{best_rows, ranked};
-use crate::fanout::Fanout;
+use crate::fanout::{Fanout, Findings};
 use crate::plan::Plan;
 use crate::shards::Shards;
+
+/// A candidate ends the search if chance gives so high a score to this few prints in a search.
+const MAX_FALSE_LEADS: f64 = 0.1;
 
 /// An extracted probe, and the prints that it is to be searched against.
 #[derive(Clone, Default)]
@@ -50,7 +54,7 @@ pub async fn search(
     plan: &Plan,
     calibration: &Calibration,
 ) -> Result<Outcome> {
-    let curve = plan.curve(calibration)?;
+    let (curve, iq) = (plan.curve(calibration)?, query.iq);
     let request = ScoreRequest {
         probe: query.probe,
         index: plan.index.into(),
@@ -69,16 +73,33 @@ pub async fn search(
     let scored = Instant::now();
 
     // 2. One cut-off is drawn for the whole gallery, so the answer does not depend on sharding.
-    let shortlist = cut(&mut fanout, &estimates, plan, query.iq, calibration).await?;
+    let mut shortlist = cut(&mut fanout, &estimates, plan, iq, calibration.margin(iq)).await?;
     let shortlisted = Instant::now();
 
     // 3. Every shard compares its prints above the cut-off in detail, and the lists are merged.
-    let found = fanout.rerank(plan.reranking(&shortlist)).await?;
+    let wide_margin = calibration.wide_margin(iq).filter(|_| plan.widens());
+    let wide = wide_margin.map(|margin| (margin, plan.cut(&estimates, iq, margin)));
+    let keep = wide.is_some_and(|(_, wide)| wide.size > shortlist.size);
+    let (mut rows, mut found) = rerank(&mut fanout, plan, &shortlist, keep).await?;
     if query.after_rows.is_empty() {
         fanout.check_not_empty(&found)?;
     }
+
+    // 4. A shortlist with no lead suggests that the IQ was too high, so the cut is drawn lower.
+    match wide.filter(|_| !has_lead(&rows, found.scores.total())) {
+        Some((margin, _)) if keep => {
+            shortlist = cut(&mut fanout, &estimates, plan, iq, margin).await?;
+            (rows, found) = rerank(&mut fanout, plan, &shortlist, false).await?;
+        }
+        // The bounds give both cuts the same length.
+        Some((_, wide)) => {
+            shortlist.kept = shortlist.kept.max(wide.kept);
+            shortlist.truncated |= wide.truncated;
+        }
+        None if keep => fanout.release().await,
+        None => {}
+    }
     let compared = shortlist.size.saturating_sub(found.screened_out(shortlist.cutoff.ties));
-    let rows = best_rows(found.best, found.ties, shortlist.cutoff.ties as usize, plan.top as usize);
     Ok(Outcome {
         candidates: ranked(rows, query.ppi, found.scores.total(), curve.measured_to),
         shortlist,
@@ -97,9 +118,26 @@ async fn cut(
     estimates: &Histogram,
     plan: &Plan,
     iq: Bits,
-    calibration: &Calibration,
+    margin: Bits,
 ) -> Result<Shortlist> {
-    let provisional = plan.cut(estimates, iq, calibration);
+    let provisional = plan.cut(estimates, iq, margin);
     let (scores, screen_scores) = fanout.rescore(plan.rescoring(&provisional, estimates)).await?;
-    Ok(plan.cut(&scores, iq, calibration).with_screen_scores(&screen_scores))
+    Ok(plan.cut(&scores, iq, margin).with_screen_scores(&screen_scores))
+}
+
+/// The best rows of the whole gallery, and what else the shards said. They `keep` their scores if
+/// another cut may follow.
+async fn rerank(
+    fanout: &mut Fanout<'_>,
+    plan: &Plan,
+    shortlist: &Shortlist,
+    keep: bool,
+) -> Result<(Vec<ScoredPrint>, Findings)> {
+    let mut found = fanout.rerank(RerankRequest { keep, ..plan.reranking(shortlist) }).await?;
+    let (best, ties) = (take(&mut found.best), found.ties.clone());
+    Ok((best_rows(best, ties, shortlist.cutoff.ties as usize, plan.top as usize), found))
+}
+
+fn has_lead(rows: &[ScoredPrint], searched: u64) -> bool {
+    rows.iter().any(|row| Bits(row.score).expected_false_matches(searched) <= MAX_FALSE_LEADS)
 }

@@ -95,8 +95,14 @@ impl Plan {
         Ok(if self.rerank { &calibration.reranked } else { of_index })
     }
 
-    pub fn cut(&self, scores: &Histogram, iq: Bits, calibration: &Calibration) -> Shortlist {
-        Shortlist::new(self.rule.keeps(scores, iq, calibration.margin(iq)), self.bounds, scores)
+    pub fn cut(&self, scores: &Histogram, iq: Bits, margin: Bits) -> Shortlist {
+        Shortlist::new(self.rule.keeps(scores, iq, margin), self.bounds, scores)
+    }
+
+    /// Whether a shortlist with no lead is followed by a longer one. Only the IQ rules guess at the
+    /// mate's score, and only the re-ranker can show that they guessed wrong.
+    pub fn widens(&self) -> bool {
+        self.rerank && matches!(self.rule, Rule::IqThreshold | Rule::IqRank)
     }
 
     /// `shortlist` was cut from the estimates.

@@ -117,6 +117,7 @@ fn calibration() -> Calibration {
         descriptor_share: 0.0,
         min_quick_score: None,
         iq_margin_share: 0.0,
+        iq_wide_margin: None,
         fused: line(0.0, 20.0),
         score_model: Default::default(),
         reranked: line(-50.0, 50.0),

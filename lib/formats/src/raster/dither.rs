@@ -5,12 +5,18 @@ use image::{GrayImage, imageops};
 /// Ridges and valleys are several pixels wide, so few of their runs are a single pixel. In
 /// dithered grey most are.
 const DITHERED_SHARE_OF_RUNS: f32 = 0.4;
+/// In fewer pixels than this, two greys and short runs can be chance.
+const MIN_PIXELS: usize = 32 * 32;
 /// In pixels: merges neighbouring dots, and keeps ridges that lie six pixels apart.
 const BLUR: f32 = 1.0;
 
 /// Any other image comes back unchanged.
 pub fn undithered(image: GrayImage) -> GrayImage {
-    if is_dithered(&image) { imageops::blur(&image, BLUR) } else { image }
+    if image.len() >= MIN_PIXELS && is_dithered(&image) {
+        imageops::blur(&image, BLUR)
+    } else {
+        image
+    }
 }
 
 fn is_dithered(image: &GrayImage) -> bool {

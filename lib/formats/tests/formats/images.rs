@@ -205,7 +205,7 @@ proptest! {
 
     /// Random samples of one bit would be taken for dithering, and smoothed.
     #[test]
-    fn packed_samples_of_any_depth_come_back(bits in 2..=8_u32, width in 1..20_u16, seed: [u8; 19]) {
+    fn packed_samples_of_any_depth_come_back(bits in 1..=8_u32, width in 1..20_u16, seed: [u8; 19]) {
         let white = (1 << bits) - 1;
         let levels: Vec<u32> = seed[..width.into()].iter().map(|&byte| u32::from(byte) & white).collect();
         let stream: String = levels.iter().map(|level| format!("{level:00$b}", bits as usize)).collect();
