@@ -24,12 +24,15 @@ function unmarked(record) {
   return { markup, fingers: [], cores: [], deltas: [], pattern: "PATTERN_UNSPECIFIED" };
 }
 
-/** The same for markings that differ only in the order of their keys, or by the server's rounding. */
+/** The server spells out a field that is not set, where the console leaves it out. */
+const isSet = (field) => field !== undefined && field !== false && field?.length !== 0;
+
+/** The same for markings that differ only in unset fields, the order of keys, or rounding. */
 function digest(marking) {
   const inOrder = (_, value) =>
     value?.constructor === Object
       ? Object.entries(value)
-          .filter(([, field]) => field !== undefined)
+          .filter(([, field]) => isSet(field))
           .sort()
       : typeof value === "number"
         ? Math.fround(value)
