@@ -7,6 +7,7 @@ use ridgeline_fingerprint::Calibration;
 use sha2::{Digest, Sha256};
 
 pub(crate) const FRONT_END: &str = "front-end.onnx";
+pub(crate) const LATENT_FRONT_END: &str = "latent-front-end.onnx";
 pub(crate) const POSE: &str = "pose.onnx";
 pub(crate) const PATCHES: &str = "patches.onnx";
 pub(crate) const DESCRIPTORS: &str = "descriptors.onnx";
@@ -18,14 +19,15 @@ const PIPELINE: u32 = 3;
 
 pub(crate) const SMALLEST_NETWORK: &[u8] = include_bytes!("../models/iq.onnx");
 
-/// In the order in which they are hashed.
-const BUILT_IN: [(&str, &[u8]); 6] = [
-    (FRONT_END, include_bytes!("../models/front-end.onnx")),
-    (POSE, include_bytes!("../models/pose.onnx")),
-    (PATCHES, include_bytes!("../models/patches.onnx")),
-    (IQ, SMALLEST_NETWORK),
-    (CALIBRATION, include_bytes!("../models/calibration.json")),
-    (DESCRIPTORS, include_bytes!("../models/descriptors.onnx")),
+/// In the order in which they are hashed, each with the first pipeline that has it.
+const BUILT_IN: [(&str, u32, &[u8]); 7] = [
+    (FRONT_END, 1, include_bytes!("../models/front-end.onnx")),
+    (POSE, 1, include_bytes!("../models/pose.onnx")),
+    (PATCHES, 1, include_bytes!("../models/patches.onnx")),
+    (IQ, 1, SMALLEST_NETWORK),
+    (CALIBRATION, 1, include_bytes!("../models/calibration.json")),
+    (DESCRIPTORS, 2, include_bytes!("../models/descriptors.onnx")),
+    (LATENT_FRONT_END, 3, include_bytes!("../models/latent-front-end.onnx")),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -55,7 +57,7 @@ pub struct Models {
 impl Models {
     /// The models inside the binary.
     pub fn builtin() -> Self {
-        let files = BUILT_IN.map(|(name, bytes)| (name.to_owned(), bytes.to_vec()));
+        let files = BUILT_IN.map(|(name, _, bytes)| (name.to_owned(), bytes.to_vec()));
         Self::from_files(files.into()).expect("the built-in models are tested")
     }
 
@@ -91,12 +93,8 @@ impl Models {
         &self.calibration
     }
 
-    pub(crate) fn pipeline(&self) -> u32 {
-        self.pipeline
-    }
-
-    pub(crate) fn has_descriptors(&self) -> bool {
-        file_names(self.pipeline).any(|name| name == DESCRIPTORS)
+    pub(crate) fn has(&self, file: &str) -> bool {
+        file_names(self.pipeline).any(|name| name == file)
     }
 
     /// Names these files. Scores of two generations are never compared.
@@ -110,7 +108,7 @@ impl Models {
 }
 
 fn file_names(pipeline: u32) -> impl Iterator<Item = &'static str> {
-    BUILT_IN.iter().map(|&(name, _)| name).filter(move |&name| pipeline > 1 || name != DESCRIPTORS)
+    BUILT_IN.iter().filter(move |&&(_, since, _)| since <= pipeline).map(|&(name, ..)| name)
 }
 
 /// The pipeline that a calibration names, if this release runs it.

@@ -8,17 +8,24 @@ from pathlib import Path
 
 import torch
 
-from . import descriptors
 from .bundle import pack
 from .calibrate import calibrate
 from .flows import finger_flows
-from .inference import exported_weights
-from .loop import Schedule, export, start_logging
+from .loop import Schedule, start_logging
 from .manifest import Print, read_manifest
 from .patches import train_patches
 from .pose import train_pose
+from .ridge_files import read_weights, write_weights
 from .ridge_maps import Reader
-from .ridge_networks import SCENERY, START, kept, scaled, train_ridge_networks
+from .ridge_networks import (
+    SCENERY,
+    START,
+    TRAINED,
+    kept,
+    ridge_networks,
+    scaled,
+    train_ridge_networks,
+)
 from .scenery import collect_scenery
 from .scorer import PROGRAMS, Scorer
 from .teacher import label
@@ -26,7 +33,7 @@ from .trials import make_trials
 
 log = logging.getLogger(__name__)
 
-LABELLED_A_FINGER = 4
+LABELLED_A_FINGER = 16
 POSE_STEPS = 4000
 PATCH_STEPS = 7000
 TRIALS = 3000
@@ -44,22 +51,23 @@ def _arguments(given: list[str] | None) -> argparse.Namespace:
     return parser.parse_args(given)
 
 
-def _synthetic(work: Path, seed: int, fingers: int) -> list[Print]:
+def _synthetic(work: Path, seed: int, fingers: int) -> tuple[list[Print], list[Print]]:
+    """Two rolled impressions of each finger."""
     folder = work / f"synthetic-{seed}"
     if not folder.exists():
         partial = Path(f"{folder}.partial")
         shutil.rmtree(partial, ignore_errors=True)
-        counts = ["--fingers", str(fingers), "--latents", "0", "--plain", "0", "--rolled", "0"]
+        counts = ["--fingers", str(fingers), "--latents", "0", "--plain", "0", "--rolled", "1"]
         subprocess.run(
             [PROGRAMS / "ridgeline", "synth", partial, "--seed", str(seed), *counts, "--truth"],
             check=True,
         )
         partial.rename(folder)
-    return read_manifest(folder / "gallery.csv")
+    return read_manifest(folder / "gallery.csv"), read_manifest(folder / "probes-rolled.csv")
 
 
 def train_pose_and_patches(prints: list[Print], read: Reader, work: Path, effort: float) -> None:
-    rolled = _synthetic(work, 1000, scaled(200, min(effort, 1)))
+    rolled, _ = _synthetic(work, 1000, scaled(200, min(effort, 1)))
     real = kept(work / "flows-real.pickle", lambda: finger_flows(prints, read, synthetic=False))
     made = kept(work / "flows-synthetic.pickle", lambda: finger_flows(rolled, read, synthetic=True))
     train_pose(real, made, work, Schedule(scaled(POSE_STEPS, effort)))
@@ -79,17 +87,15 @@ def main(given: list[str] | None = None) -> None:
     kept(work / SCENERY, lambda: collect_scenery(arguments.scenery, held_out=False))
     label(training, work, LABELLED_A_FINGER)
     if start and not (work / START).exists():
-        names = ("front-end", "descriptors")
-        torch.save({name: exported_weights(start / f"{name}.onnx") for name in names}, work / START)
+        torch.save(read_weights(start), work / START)
     if arguments.bundle:
         pack(work, arguments.bundle)
         return
 
-    front_end, describer = train_ridge_networks(work, effort)
-    export(front_end, torch.zeros(1, 1, 64, 64), [0, 2, 3], models / "front-end.onnx")
-    view = torch.zeros(1, descriptors.PLANES, descriptors.SIDE, descriptors.SIDE)
-    export(describer, view, [0], models / "descriptors.onnx")
-    read = Reader(front_end)
+    trained = work / TRAINED
+    weights = torch.load(trained) if trained.exists() else train_ridge_networks(work, effort)
+    write_weights(weights, models)
+    read = Reader(ridge_networks(weights)[0].quick)
     if start:
         for name in ("pose.onnx", "patches.onnx"):
             (models / name).write_bytes((start / name).read_bytes())
@@ -99,8 +105,8 @@ def main(given: list[str] | None = None) -> None:
     unseen = kept(
         work / f"held-out-{SCENERY}", lambda: collect_scenery(arguments.scenery, held_out=True)
     )
-    rivals = _synthetic(work, 2000, scaled(100, min(effort, 1)))
-    trials = make_trials(prints, rivals, unseen, read, work, scaled(TRIALS, min(effort, 3)))
+    rolled = _synthetic(work, 2000, scaled(200, min(effort, 1)))
+    trials = make_trials(prints, rolled, unseen, read, work, scaled(TRIALS, min(effort, 3)))
     calibrate(Scorer(models, work, trials), read, min(effort, 3))
     log.info("done: enrol a new gallery with --models %s", models)
 

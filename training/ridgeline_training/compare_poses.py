@@ -10,10 +10,10 @@ import numpy as np
 
 from . import su_pose
 from .flows import Flow
-from .front_end import FrontEnd
-from .inference import exported_weights
 from .mates import mated_minutiae, turn_between
+from .ridge_files import read_weights
 from .ridge_maps import Reader
+from .ridge_networks import ridge_networks
 from .scorer import Scorer
 from .study import read_study
 from .trials import Trials
@@ -38,9 +38,8 @@ def main() -> None:
         raise ValueError(f"{work} holds no flows: its pose network was kept from --start")
     fingers = [finger for path in files for finger in pickle.loads(path.read_bytes())]
     classifier = su_pose.fit([flow for finger in fingers for flow in finger[:2]])
-    front_end = FrontEnd()
-    front_end.load_state_dict(exported_weights(work / "models/front-end.onnx"))
-    prints, read = trials.probes + trials.gallery, Reader(front_end)
+    front_ends, _ = ridge_networks(read_weights(work / "models"))
+    prints, read = trials.probes + trials.gallery, Reader(front_ends.quick)
     scorer = Scorer(work / "models", work, Trials(prints, prints[:1]))
     poses = [(complex(x, y), direction + np.pi / 2) for x, y, direction in scorer().poses]
 

@@ -1,6 +1,7 @@
 """The front end's examples: a crop of a simulated photograph, with the labels of its print."""
 
 import numpy as np
+import torch
 
 from .imaging import grid, resampled
 from .labels import Labels
@@ -25,7 +26,7 @@ WIDE = 320
 def example(
     rng: np.random.Generator, prints: list[Labels], scenery: Scenery, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An image and its targets. It is an exemplar, a mark, or a surface with no ridges."""
+    """An image of 8-bit grey levels and its targets: an exemplar, a mark or a bare surface."""
     noise, labels = Noise(rng, side), prints[rng.integers(len(prints))]
     placement = _placement(noise, labels)
     grey, relief, area = resampled(labels.planes, placement.sources(), "border")
@@ -39,13 +40,13 @@ def example(
         if side >= WIDE or noise.chance(0.4):
             centre = complex(*rng.uniform(-70, 70, 2))
             area = area * noise.blob(centre, noise.between(75, 190))
-        severity = noise.between(0.3, 1.2)
+        severity = noise.between(0.3, 1.25)
         area = area * (not is_empty)
-        ink = area if is_empty else deposit(noise, grey, relief, severity) * area
+        ink = area if is_empty else deposit(noise, grey, relief, area, severity)
         if noise.chance(0.3 if is_empty else 0.1):
             # A touch that slid, and left no ridges.
             smear = noise.blob(complex(*rng.uniform(-0.5, 0.5, 2)) * side, noise.between(40, 140))
-            smear *= np.clip(0.5 + 0.2 * noise.field(1, 4, noise.between(1, 8)), 0, 1)
+            smear *= np.clip(0.5 + 0.2 * noise.field(1, 4, noise.between(2, 8)), 0, 1)
             ink = np.maximum(ink, smear * (1 - area))
         if noise.chance(0.06):
             # The fainter ridges of an earlier touch cross the mark.
@@ -55,7 +56,25 @@ def example(
         image, polarity = crime_scene(noise, scenery, ink, severity)
     target = _targets(labels, placement) * (area[2::STRIDE, 2::STRIDE] > 0.3)
     target[RIDGES] *= polarity
-    return image[None], target
+    return np.rint(image[None] * 255).astype(np.uint8), target.astype(np.float16)
+
+
+def transposed(images: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A batch of examples with x and y exchanged."""
+    channels = _channels(targets.mT, (0, 1, 2, 3, 5, 4, 6, 7, 9, 8, 11, 10), negated=(1,))
+    return images.mT, channels
+
+
+def upside_down(images: torch.Tensor, targets: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A batch of examples after half a turn."""
+    order = (0, 1, 2, 6, 5, 4, 3, 7, 8, 9, 10, 11)
+    return images.flip(2, 3), _channels(targets.flip(2, 3), order, negated=(8, 9, 10, 11))
+
+
+def _channels(
+    targets: torch.Tensor, order: tuple[int, ...], negated: tuple[int, ...]
+) -> torch.Tensor:
+    return torch.stack([-targets[:, at] if at in negated else targets[:, at] for at in order], 1)
 
 
 def _placement(noise: Noise, labels: Labels) -> Placement:
@@ -64,8 +83,8 @@ def _placement(noise: Noise, labels: Labels) -> Placement:
     spots = (columns + 1j * rows) * 8
     centre = spots[noise.rng.integers(len(spots))]
     centre += (spots.mean() - centre) * noise.between(0, 0.7)
-    warp = Warp.random(noise.rng, 0, 0, 0, 0.035)
-    warp.terms[0] = noise.ratio(0.8, 1.35)
+    warp = Warp.random(noise.rng, 0, 0, 0, noise.between(0.02, 0.07))
+    warp.terms[0] = noise.ratio(0.74, 1.4)
     return Placement(
         noise.side, complex(centre), noise.between(0, 2 * np.pi), warp, noise.chance(0.5)
     )

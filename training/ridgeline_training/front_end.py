@@ -1,5 +1,9 @@
-"""The front end: from pixels to mask, ridge flow, enhanced ridges and minutiae."""
+"""The front ends: from pixels to mask, ridge flow, enhanced ridges and minutiae.
 
+The quick one reads exemplars, and finds the ridges in a probe. The latent one then reads those.
+"""
+
+from collections import defaultdict, deque
 from pathlib import Path
 
 import numpy as np
@@ -7,50 +11,66 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from .crops import DIRECTION, FLOW, HEAT, MASK, OFFSET, RIDGES, example
+from .crops import (
+    CHANNELS,
+    DIRECTION,
+    FLOW,
+    HEAT,
+    MASK,
+    OFFSET,
+    RIDGES,
+    STRIDE,
+    example,
+    transposed,
+    upside_down,
+)
 from .labels import Labels
-from .layers import PlainResidual, doubled, plain
-from .loop import Batch, Forward, Losses, Schedule, train
+from .layers import Level, UNet, convolution
+from .loop import HAS_GPU, Batch, Forward, Losses, Schedule, train
 from .surfaces import Scenery
 
 # Side and number of a batch's crops. Small ones hold more ridges, and wide ones teach the mask.
-SHAPES = ((192, 8), (192, 8), (192, 8), (384, 2))
-RATE = 1.5e-3
+SHAPES = ((224, 32),) * 3 + ((384, 11),) if HAS_GPU else ((192, 4),) * 3 + ((384, 1),)
+# The cores cannot simulate marks as fast as a GPU learns. So it sees each crop twice more, turned
+# another way, within this many steps of its shape.
+ECHO_STEPS = 200
+RATE = 9e-4 if HAS_GPU else 2e-4
 
 
 class FrontEnd(nn.Module):
-    """A U-Net over grey levels from 0 to 1, whose sides are multiples of 32."""
+    """U-Nets in a row, over grey levels from 0 to 1 whose sides are multiples of 32."""
 
-    def __init__(self) -> None:
+    def __init__(self, *passes: list[Level]) -> None:
         super().__init__()
-        self.stem = plain(2, 16, 2, 6)
-        self.tones = nn.Conv2d(2, 48, 3, 1, 1)
-        self.down4 = plain(16, 48, 2, 4)
-        self.mix4 = plain(48, 48)
-        self.down8 = nn.Sequential(plain(48, 64, 2), PlainResidual(64))
-        self.down16 = nn.Sequential(plain(64, 96, 2), PlainResidual(96))
-        self.down32 = nn.Sequential(plain(96, 96, 2), PlainResidual(96), PlainResidual(96))
-        self.up16 = nn.Sequential(PlainResidual(96), PlainResidual(96), plain(96, 64, size=1))
-        self.up8 = nn.Sequential(PlainResidual(64), PlainResidual(64), plain(64, 48, size=1))
-        self.up4 = plain(48, 32)
-        self.refine8 = nn.Sequential(plain(32, 64, 2, 4), PlainResidual(64), plain(64, 32))
-        self.refine4 = nn.Sequential(plain(32, 32), plain(32, 32))
-        self.first_head, self.second_head = nn.Conv2d(32, 12, 1), nn.Conv2d(32, 12, 1)
+        channels = passes[0][0].channels
+        self.waves = convolution(2 * STRIDE**2, channels)
+        self.tones = nn.Conv2d(2, channels, 1)
+        self.passes = nn.Sequential(*(UNet(*levels) for levels in passes))
+        self.head = nn.Conv2d(channels, CHANNELS, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
 
     def forward(self, grey: torch.Tensor) -> torch.Tensor:
         waves, tones = _normalised(grey)
-        at4 = self.mix4(self.down4(self.stem(waves)) + self.tones(tones))
-        at8 = self.down8(at4)
-        at16 = self.down16(at8)
-        at16 = self.up16(at16 + doubled(self.down32(at16)))
-        at8 = self.up8(at8 + doubled(at16))
-        at4 = self.up4(at4 + doubled(at8))
-        refined = self.refine4(at4 + doubled(self.refine8(at4)))
-        return self.first_head(at4).float() + self.second_head(refined)
+        return self.head(self.passes(self.waves(waves) + self.tones(tones)))
+
+
+class FrontEnds(nn.Module):
+    """They train together, on the same crops. The quick one is served by every third."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.quick = FrontEnd([Level(32, 1, 2), Level(64, 1, 2), Level(96, 1, 1), Level(96, 1, 0)])
+        self.latent = FrontEnd(
+            [Level(64, 2, 1), Level(128, 2, 2), Level(128, 1, 2), Level(128, 2, 0)],
+            [Level(64, 0, 2), Level(128, 1, 2), Level(128, 2, 0)],
+        )
+
+    def forward(self, grey: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.latent(grey), self.quick(grey[::3])])
 
 
 def _normalised(grey: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Two waves at full size, and at a quarter size what their normalisation took out."""
+    """For each cell: two waves at its 4 x 4 pixels, and what their normalisation took out."""
     wave = grey - _local_mean(grey)
     energy = _local_mean(wave * wave) + 1e-4
     # A letter's edge fills the mean square around it, and so flattens the ridges beside it. The
@@ -58,6 +78,7 @@ def _normalised(grey: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     fine = grey - functional.interpolate(_box(grey, 2, 5), scale_factor=2.0, mode="bilinear")
     usual = _local_mean((fine.abs() + 0.004).log()).exp()
     waves = torch.cat([wave / energy.sqrt(), 2 * torch.tanh(0.35 * fine / usual)], 1)
+    waves = functional.pixel_unshuffle(waves, STRIDE)
     # The contrast tells flat paper from texture, and the shade tells ink from what is around it.
     contrast = functional.avg_pool2d(energy, 4).log() / 2 + 3
     around = functional.interpolate(_box(grey, 32, 3), scale_factor=8.0, mode="bilinear")
@@ -74,10 +95,8 @@ def _local_mean(image: torch.Tensor) -> torch.Tensor:
     return functional.interpolate(_box(image, 8, 3), scale_factor=8.0, mode="bilinear")
 
 
-def _losses(forward: Forward, batch: Batch) -> Losses:
-    images, target = batch
-    output = forward(images).contiguous().split([1, 2, 4, 1, 2, 2], 1)
-    mask, flow, ridges, heat, offset, direction = output
+def _terms(output: torch.Tensor, target: torch.Tensor) -> Losses:
+    mask, flow, ridges, heat, offset, direction = output.split([1, 2, 4, 1, 2, 2], 1)
     is_print, is_minutia = target[:, MASK], target[:, HEAT]
 
     def squared(found: torch.Tensor, channels: slice, weight: torch.Tensor) -> torch.Tensor:
@@ -94,16 +113,33 @@ def _losses(forward: Forward, batch: Batch) -> Losses:
     }
 
 
-def train_front_end(
+def train_front_ends(
     prints: list[Labels], scenery: Scenery, work: Path, schedule: Schedule
-) -> FrontEnd:
-    """Carries on from the work folder's `front-end.pt`."""
+) -> FrontEnds:
+    """Carries on from the work folder's `front-ends.pt`."""
+    earlier: dict[int, deque[Batch]] = defaultdict(lambda: deque(maxlen=ECHO_STEPS))
 
     def batch(rng: np.random.Generator) -> list[np.ndarray]:
         side, count = SHAPES[rng.integers(len(SHAPES))]
         crops = [example(rng, prints, scenery, side) for _ in range(count)]
         return [np.stack(part) for part in zip(*crops, strict=True)]
 
-    network = FrontEnd()
-    train(network, batch, _losses, work / "front-end.pt", schedule, RATE)
-    return network
+    def echoed(fresh: Batch) -> Batch:
+        seen = earlier[len(fresh[0])]
+        seen.append(fresh)
+        echoes = (transposed(*seen[len(seen) // 2]), upside_down(*seen[0]))
+        return [torch.stack(part, 1).flatten(0, 1) for part in zip(fresh, *echoes, strict=True)]
+
+    def losses(forward: Forward, batch: Batch) -> Losses:
+        images, targets = batch
+        outputs, targets = forward(images / 255).contiguous(), targets.float()
+        quick = _terms(outputs[len(images) :], targets[::3])
+        return _terms(outputs[: len(images)], targets) | {
+            "quick": torch.stack(list(quick.values())).sum()
+        }
+
+    networks = FrontEnds()
+    train(
+        networks, batch, losses, work / "front-ends.pt", schedule, RATE, echoed if HAS_GPU else None
+    )
+    return networks

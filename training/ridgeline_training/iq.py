@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from .loop import Batch, Forward, Losses, Schedule, export, train
+from .inference import export
+from .loop import Batch, Forward, Losses, Schedule, train
 
 MEASURES = 12
 SIDE = 26

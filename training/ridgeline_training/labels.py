@@ -20,13 +20,17 @@ FINGERS = "fingers.json"
 
 @dataclass
 class Labels:
-    """A print with its targets. `minutiae` has the columns x, y, direction and quality."""
+    """A print with its targets, and the minutiae that MINDTCT `reported` in it.
+
+    Minutiae have the columns x, y, direction and quality.
+    """
 
     image: np.ndarray
     mask: np.ndarray
     orientation: np.ndarray
     ridges: np.ndarray
     minutiae: np.ndarray
+    reported: np.ndarray
 
     @cached_property
     def planes(self) -> np.ndarray:

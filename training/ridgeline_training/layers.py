@@ -1,5 +1,7 @@
 """The parts that the networks are made of."""
 
+from typing import NamedTuple
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -22,24 +24,57 @@ class Residual(nn.Module):
         return functional.relu(maps + self.change(maps), inplace=True)
 
 
-def plain(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    """Convolution and ReLU. With no normalisation, an exported network can be trained further."""
-    convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
-    nn.init.kaiming_normal_(convolution.weight)
-    return nn.Sequential(convolution, nn.ReLU(inplace=True))
+def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Conv2d:
+    """Keeps the size of its input's values, so it needs no normalisation."""
+    layer = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+    return layer
 
 
-class PlainResidual(nn.Module):
-    """Starts as the identity, so that adding one to a trained network loses nothing."""
+class Correction(nn.Module):
+    """Adds two convolutions to its input. It starts by adding nothing, so deep stacks are stable.
+
+    With no batch normalisation to fold in, an exported network can be trained further.
+    """
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first, self.second = plain(channels, channels), nn.Conv2d(channels, channels, 3, 1, 1)
+        self.first, self.second = (convolution(channels, channels) for _ in range(2))
         for weights in self.second.parameters():
             nn.init.zeros_(weights)
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        return functional.relu(maps + self.second(self.first(maps)), inplace=True)
+        return maps + self.second(functional.relu(self.first(maps), inplace=True))
+
+
+def corrections(channels: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(Correction(channels) for _ in range(count)))
+
+
+class Level(NamedTuple):
+    """One size of a U-Net's maps, with the corrections on the way down and on the way up."""
+
+    channels: int
+    down: int
+    up: int
+
+
+class UNet(nn.Module):
+    """Each level after the first has half the side of the one before."""
+
+    def __init__(self, level: Level, *deeper: Level) -> None:
+        super().__init__()
+        self.down = corrections(level.channels, level.down)
+        self.up = corrections(level.channels, level.up)
+        self.deeper = nn.Sequential()
+        if deeper:
+            self.deeper.append(convolution(level.channels, deeper[0].channels, 2, 2))
+            self.deeper.append(UNet(*deeper))
+            self.deeper.append(nn.ConvTranspose2d(deeper[0].channels, level.channels, 2, 2))
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        maps = self.down(maps)
+        return self.up(maps + self.deeper(maps) if self.deeper else maps)
 
 
 def doubled(maps: torch.Tensor) -> torch.Tensor:

@@ -1,12 +1,11 @@
-"""The training loop that every network shares, with checkpoints that resume, and ONNX export."""
+"""The training loop that every network shares, with checkpoints that resume."""
 
-import copy
 import logging
 import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,13 +15,14 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 from .muon import Muon
+from .replay import replayed
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.6
-WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.1
 MIN_COMPILED_STEPS = 2500
 
 Batch = list[torch.Tensor]
@@ -30,7 +30,9 @@ Losses = dict[str, torch.Tensor]
 Forward = Callable[[torch.Tensor], torch.Tensor]
 MakeBatch = Callable[[np.random.Generator], list[np.ndarray]]
 
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+HAS_GPU = torch.cuda.is_available()
+DEVICE = torch.device("cuda" if HAS_GPU else "cpu")
+torch.backends.cudnn.benchmark = True
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class _Batches(Dataset[list[np.ndarray]]):
         return self.make(np.random.default_rng(step))
 
 
+def fed(make_batch: MakeBatch, numbers: range) -> Iterable[Batch]:
+    """A GPU needs every core to feed it. Without one, the cores are better spent on the network."""
+    feeders = len(os.sched_getaffinity(0)) - 1 if HAS_GPU and numbers else 0
+    batches = _Batches(make_batch)
+    return DataLoader(batches, None, sampler=numbers, num_workers=feeders, pin_memory=HAS_GPU)
+
+
 def train(
     network: nn.Module,
     make_batch: MakeBatch,
@@ -67,12 +76,17 @@ def train(
     checkpoint: Path,
     schedule: Schedule,
     rate: float,
+    prepare: Callable[[Batch], Batch] | None = None,
 ) -> None:
-    """Minimises the sum of `losses` over fresh batches, carrying on from `checkpoint`."""
+    """Minimises the sum of `losses` over fresh batches, carrying on from `checkpoint`.
+
+    `prepare` sees each batch once it is on the device. Where it is given, a GPU replays the rest of
+    the step, so `losses` must be fit for `replayed`.
+    """
     if schedule.start:
         network.load_state_dict(schedule.start)
     network.to(DEVICE, memory_format=torch.channels_last)
-    optimisers = _optimisers(network, rate)
+    optimisers = _optimisers(network)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     done, steps = 0, schedule.steps
     if checkpoint.exists():
@@ -88,27 +102,30 @@ def train(
         return losses(forward, batch)
 
     # Compiling takes a minute, and fuses the many small steps between the convolutions.
-    if DEVICE.type == "cpu" and steps - done >= MIN_COMPILED_STEPS:
+    if not HAS_GPU and steps - done >= MIN_COMPILED_STEPS:
         measured = torch.compile(measured, dynamic=False)
 
-    # A GPU needs every core to feed it. Without one, the cores are better spent on the network.
-    feeders = len(os.sched_getaffinity(0)) - 1 if DEVICE.type == "cuda" else 0
+    def learn(batch: Batch) -> Losses:
+        network.zero_grad()
+        terms = measured(batch)
+        torch.stack(list(terms.values())).sum().backward()
+        with halved_precision():
+            for optimiser in optimisers:
+                optimiser.step()
+        return {name: value.detach() for name, value in terms.items()}
+
+    run = replayed(learn) if HAS_GPU and prepare else learn
     numbers = range(done + 1, steps + 1)
-    batches = DataLoader(_Batches(make_batch), None, sampler=numbers, num_workers=feeders)
     network.train()
     recent: dict[str, list[torch.Tensor]] = defaultdict(list)
     save_at = min(time.monotonic() + CHECKPOINT_SECONDS, schedule.deadline)
-    for step, batch in zip(numbers, batches, strict=True):
+    for step, batch in zip(numbers, fed(make_batch, numbers), strict=True):
         share = min(step / WARM_UP_STEPS, 1, (steps + 1 - step) / (DECAY_SHARE * steps))
-        terms = measured([part.to(DEVICE) for part in batch])
-        network.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * share
-            with halved_precision():
-                optimiser.step()
-        for name, value in terms.items():
-            recent[name].append(value.detach())
+            optimiser.param_groups[0]["lr"].fill_(rate * share)
+        batch = [part.to(DEVICE, non_blocking=True) for part in batch]
+        for name, value in run(prepare(batch) if prepare else batch).items():
+            recent[name].append(value)
 
         if step == steps or time.monotonic() > save_at:
             partial = checkpoint.with_suffix(".partial")
@@ -127,32 +144,21 @@ def start_logging() -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
 
 
-def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the wide kernels, and AdamW for the narrow heads, scales and biases."""
     kernels: list[nn.Parameter] = []
     others: list[nn.Parameter] = []
     for weights in network.parameters():
         (kernels if weights.ndim > 1 and len(weights) >= 16 else others).append(weights)
-    adam = torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True)
+    # A replayed step sees a change of rate only in a tensor.
+    rate = torch.zeros((), device=DEVICE)
+    adam = torch.optim.AdamW(
+        others, rate, (0.9, 0.98), weight_decay=0, fused=True, capturable=HAS_GPU
+    )
     return [Muon(kernels, rate, WEIGHT_DECAY), adam]
 
 
 def halved_precision() -> torch.autocast:
     """It is faster only on a GPU, or a CPU that multiplies in bfloat16."""
-    is_faster = DEVICE.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    is_faster = HAS_GPU or torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.autocast(DEVICE.type, torch.bfloat16, enabled=bool(is_faster))
-
-
-def export(network: nn.Module, example: torch.Tensor, free_axes: list[int], path: Path) -> None:
-    """Writes a network with one input and one output, whose `free_axes` take any size."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(
-        copy.deepcopy(network).eval(),
-        (example,),
-        path,
-        input_names=["input"],
-        output_names=["output"],
-        dynamic_axes={"input": {axis: f"axis{axis}" for axis in free_axes}},
-        opset_version=17,
-        dynamo=False,
-    )

@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from .flows import Flow, sample
 from .imaging import splat
+from .inference import export
 from .layers import Residual, block
-from .loop import Batch, Forward, Losses, Schedule, export, train
+from .loop import Batch, Forward, Losses, Schedule, train
 from .ridge_maps import CELL
 from .views import impression, pick_flow, reshaped
 from .warps import Warp

@@ -13,8 +13,9 @@ from torch import nn
 
 from .flows import Flow, sample
 from .imaging import grid
+from .inference import export
 from .layers import Residual, block, doubled
-from .loop import Batch, Forward, Losses, Schedule, export, train
+from .loop import Batch, Forward, Losses, Schedule, train
 from .ridge_maps import CELL
 from .views import impression, pick_flow
 from .warps import Warp

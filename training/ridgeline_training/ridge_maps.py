@@ -7,12 +7,14 @@ import torch
 from torch.nn import functional
 
 from .crops import DIRECTION, FLOW, HEAT, MASK, OFFSET, RIDGES, STRIDE
-from .front_end import FrontEnd
-from .loop import DEVICE, halved_precision
+from .front_end import FrontEnd, FrontEnds
+from .layers import doubled
+from .loop import DEVICE, HAS_GPU, halved_precision
 
 CELL = 8
 RIDGE_STEP = 2
 MIN_QUALITY = 0.15
+MAX_MINUTIAE = 160
 
 
 @dataclass
@@ -40,37 +42,56 @@ class Reader:
     """Runs a trained front end on images of 8-bit grey levels at 500 ppi."""
 
     def __init__(self, network: FrontEnd) -> None:
-        self.network = network
+        self.network = network.to(DEVICE, memory_format=torch.channels_last)
+
+    def __call__(self, image: np.ndarray) -> RidgeMap:
+        # A GPU plans afresh for each size of image, so it is given few.
+        multiple = 256 if HAS_GPU else 32
+        padded = np.pad(image, [(0, -side % multiple) for side in image.shape], mode="edge")
+        return self.batch(torch.from_numpy(padded)[None], image.shape)[0]
 
     @torch.no_grad()
-    def __call__(self, image: np.ndarray) -> RidgeMap:
-        padded = np.pad(image, [(0, -side % 32) for side in image.shape], mode="edge")
-        grey = torch.from_numpy(padded)[None, None].to(DEVICE) / 255
+    def batch(self, images: torch.Tensor, size: tuple[int, ...] = ()) -> list[RidgeMap]:
+        """The sides are multiples of 32. What lies past `size` is padding."""
         with halved_precision():
-            output = self.network.to(DEVICE)(grey)[0].float().cpu().contiguous()
+            outputs = self.network(images[:, None].to(DEVICE) / 255).float().contiguous()
+        rows, columns = (side // CELL * 2 for side in size or images.shape[1:])
+        outputs = outputs[..., :rows, :columns]
 
-        ridges = functional.pixel_shuffle(output[RIDGES], 2)
-        mask = functional.avg_pool2d(output[MASK].sigmoid(), 2) > 0.5
-        planes = torch.cat([functional.avg_pool2d(output[FLOW], 2), mask, _frequency(ridges)])
-        planes = (planes * mask).permute(1, 2, 0).contiguous()
-        return RidgeMap(planes.numpy(), ridges[0].numpy(), _minutiae(output, mask[0].numpy()))
+        ridges = functional.pixel_shuffle(outputs[:, RIDGES], 2)
+        mask = functional.avg_pool2d(outputs[:, MASK].sigmoid(), 2) > 0.5
+        flow = functional.avg_pool2d(outputs[:, FLOW], 2)
+        planes = (torch.cat([flow, mask, _frequency(ridges)], 1) * mask).permute(0, 2, 3, 1)
+        heat = outputs[:, HEAT].sigmoid()
+        peaks = (heat == functional.max_pool2d(heat, 3, 1, 1)) & (heat > MIN_QUALITY)
+        found = torch.cat([outputs[:, OFFSET], outputs[:, DIRECTION], heat], 1)
+        found *= peaks * doubled(mask.float())
+        parts = (it.contiguous().cpu().numpy() for it in (planes, ridges[:, 0].half(), found))
+        return [
+            RidgeMap(flow, wave, _minutiae(rest)) for flow, wave, rest in zip(*parts, strict=True)
+        ]
+
+
+class Readers:
+    """One for each front end."""
+
+    def __init__(self, networks: FrontEnds) -> None:
+        self.quick, self.latent = Reader(networks.quick), Reader(networks.latent)
 
 
 def _frequency(wave: torch.Tensor) -> torch.Tensor:
     """The log ratio of slope energy to wave energy, which is 0 at a period of about 9 pixels."""
-    slope = wave.diff(dim=1, append=wave[:, -1:]) ** 2 + wave.diff(append=wave[..., -1:]) ** 2
-    energies = functional.avg_pool2d(torch.cat([slope, wave * wave]), CELL // RIDGE_STEP)
-    top, bottom = functional.avg_pool2d(energies, 5, 1, 2).chunk(2)
+    down, across = wave.diff(dim=2, append=wave[:, :, -1:]), wave.diff(append=wave[..., -1:])
+    energies = torch.cat([down * down + across * across, wave * wave], 1)
+    energies = functional.avg_pool2d(energies, CELL // RIDGE_STEP)
+    top, bottom = functional.avg_pool2d(energies, 5, 1, 2).chunk(2, 1)
     return (2 * ((top + 0.017) / (1.7 * bottom + 0.017)).log()).clamp(-2, 2)
 
 
-def _minutiae(output: torch.Tensor, mask: np.ndarray) -> np.ndarray:
-    """Best first."""
-    heat = output[HEAT].sigmoid()
-    peaks = (heat == functional.max_pool2d(heat, 3, 1, 1)) & (heat > MIN_QUALITY)
-    rows, columns = np.nonzero(peaks[0].numpy() & mask.repeat(2, 0).repeat(2, 1))
-    found = output.numpy()[:, rows, columns]
-    x, y = (np.stack([columns, rows]) + 0.5 + found[OFFSET]) * STRIDE
-    cos, sin = found[DIRECTION]
-    minutiae = np.stack([x, y, np.arctan2(sin, cos), heat[0].numpy()[rows, columns]], 1)
-    return np.asarray(minutiae[np.argsort(-minutiae[:, 3])], np.float32)
+def _minutiae(found: np.ndarray) -> np.ndarray:
+    """Best first. `found` has planes of offset, direction and heat, which are 0 but at the peaks."""
+    rows, columns = np.nonzero(found[-1])
+    right, down, cos, sin, heat = found[:, rows, columns]
+    x, y = (columns + 0.5 + right) * STRIDE, (rows + 0.5 + down) * STRIDE
+    minutiae = np.stack([x, y, np.arctan2(sin, cos), heat], 1, dtype=np.float32)
+    return minutiae[np.argsort(-heat)[:MAX_MINUTIAE]]

@@ -11,7 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from .surfaces import Scenery
 
-TILE = 512
+TILE = 384
+MIN_SIDE = 256
 SHEET = 768
 SHEETS = 160
 MAX_TILES_A_PICTURE = 5
@@ -35,6 +36,7 @@ def collect_scenery(folders: list[Path], *, held_out: bool) -> Scenery:
     fonts = [path for path in files if path.suffix.lower() in (".ttf", ".otf")]
     if not tiles or not fonts:
         raise ValueError("the scenery needs some dozens of JPEG or PNG pictures, and a font")
+    tiles += [_litter(rng) for _ in range(SHEETS)]
     lettering = [_lettering(rng, fonts[rng.integers(len(fonts))]) for _ in range(SHEETS)]
     return Scenery(tiles, lettering, [_lines(rng) for _ in range(SHEETS)])
 
@@ -46,16 +48,33 @@ def _is_held_out(path: Path) -> bool:
 def _tiles(rng: np.random.Generator, path: Path) -> Iterator[np.ndarray]:
     """Parts of a picture, at several magnifications if it is large."""
     picture = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
-    if picture is None or min(picture.shape) < TILE // 2:
+    if picture is None or min(picture.shape) < MIN_SIDE:
         return
     shortest = min(picture.shape)
-    for _ in range(min(MAX_TILES_A_PICTURE, max(1, picture.size // (2 * TILE**2)))):
+    for _ in range(min(MAX_TILES_A_PICTURE, max(1, picture.size // (4 * TILE**2)))):
         side = int(rng.uniform(min(TILE, shortest), shortest))
         top, left = (rng.integers(length - side + 1) for length in picture.shape)
         size = (min(side, TILE),) * 2
         tile = cv2.resize(picture[top:, left:][:side, :side], size, interpolation=cv2.INTER_AREA)
         if (tile - cv2.blur(tile.astype(np.float32), (15, 15))).std() > MIN_DETAIL:
             yield tile
+
+
+def _litter(rng: np.random.Generator) -> np.ndarray:
+    """A heap of grains, flakes or fibres, whose edges and streaks are about as fine as ridges."""
+    tile = np.full((TILE, TILE), rng.integers(256), np.uint8)
+    width, slenderness = 1.2 * 8 ** rng.random(), 16 ** rng.random() ** 1.5
+    # Hair lies one way and in locks, where straw and the fibres of paper lie every way.
+    lie, disorder = rng.uniform(0, 180), 6 * 30 ** rng.random() ** 0.5
+    curl, outline = rng.normal(0, 0.25, 2), rng.uniform(0.3, 1.3)
+    count = min(int(rng.uniform(0.2, 1) * TILE**2 / (width**2 * slenderness)), 8000)
+    for x, y, size, shade, turn in rng.random((count, 5)).tolist():
+        reach = width * (0.4 + size**2 * 1.6)
+        angle = lie + disorder * (turn - 0.5) + TILE * (x * curl[0] + y * curl[1])
+        shape = ((x * TILE, y * TILE), (reach * slenderness * 2, reach * 1.4), angle)
+        cv2.ellipse(tile, shape, 255 * shade, cv2.FILLED, cv2.LINE_AA)
+        cv2.ellipse(tile, shape, 255 * shade * outline, 1, cv2.LINE_AA)
+    return np.asarray(cv2.GaussianBlur(tile, (0, 0), rng.uniform(0.4, 1.1)))
 
 
 def _lettering(rng: np.random.Generator, font_file: Path) -> np.ndarray:

@@ -17,7 +17,7 @@ MAP_CHANNELS = 16
 MAP_SCALE = 32
 # The score of two prints that could not be aligned.
 LOWEST = -100.0
-NETWORKS = ("front-end", "pose", "patches", "descriptors")
+NETWORKS = ("front-end", "latent-front-end", "pose", "patches", "descriptors")
 NO_PAIRS = np.zeros((0, 2), int)
 
 
@@ -103,7 +103,7 @@ def _table(folder: Path, name: str, *shape: int) -> np.ndarray:
 
 def _items(trials: list[Trial]) -> list[dict[str, object]]:
     return [
-        {"path": str(one.path), "ppi": one.ppi, "minutiae_only": one.minutiae_only}
+        {"path": str(one.path), "ppi": one.ppi, "marked": one.marked, "reported": one.reported}
         for one in trials
     ]
 

@@ -17,7 +17,7 @@ def read_study(description: str | None) -> tuple[Path, Trials, np.ndarray]:
     parser.add_argument("--probes", type=Path, required=True, help="a manifest of their mates")
     arguments = parser.parse_args()
     gallery, probes = (
-        [Trial(one.path, one.ppi, False, one) for one in read_manifest(manifest)]
+        [Trial(one.path, one.ppi, one) for one in read_manifest(manifest)]
         for manifest in (arguments.enrolled, arguments.probes)
     )
     trials = Trials(gallery, probes)

@@ -26,8 +26,11 @@ def _part_of(noise: Noise, pictures: list[np.ndarray], zoom: float) -> np.ndarra
 def surface(noise: Noise, scenery: Scenery, severity: float) -> np.ndarray:
     """A photographed material or a sheet of paper, with its own grain, stains and printing."""
     if noise.chance(0.62):
-        picture = _part_of(noise, scenery.photographs, noise.ratio(0.65, 2.6))
-        contrast = min(noise.ratio(0.05, 0.3) * severity / (float(picture.std()) + 0.02), 2.5)
+        picture = _part_of(noise, scenery.photographs, noise.ratio(0.55, 2.4))
+        if noise.chance(0.15):
+            # Only the fine detail, as when raking light picks out a material's relief.
+            picture = picture - blurred(picture, noise.between(1.5, 3.5))
+        contrast = min(noise.ratio(0.05, 0.26) * severity / (float(picture.std()) + 0.02), 3)
         sign = -1 if noise.chance(0.2) else 1
         image = noise.between(0.4, 0.9) + (picture - picture.mean()) * (contrast * sign)
     else:

@@ -15,6 +15,7 @@ import onnx
 from .inference import open_network
 from .labels import FINGERS, Labels, ridge_wave
 from .manifest import Print, by_finger
+from .mindtct import reported_minutiae
 
 log = logging.getLogger(__name__)
 
@@ -91,4 +92,5 @@ def _label_print(one: Print, segment: Teacher, orient: Teacher, detect: Teacher)
     rows, columns = np.nonzero((found[..., 3] >= MIN_QUALITY) & (mask[box] > 0))
     direction, quality = -found[rows, columns, 1], found[rows, columns, 3]
     minutiae = np.stack([columns + left, rows + top, direction, quality], 1).astype(np.float32)
-    return Labels(image, mask, orientation, ridge_wave(image, mask, orientation), minutiae)
+    ridges = ridge_wave(image, mask, orientation)
+    return Labels(image, mask, orientation, ridges, minutiae, reported_minutiae(image))

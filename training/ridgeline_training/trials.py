@@ -12,6 +12,7 @@ from .labels import touch_planes
 from .lifts import simulate_lift
 from .manifest import Print, by_finger
 from .mates import mated_minutiae
+from .mindtct import reported_minutiae
 from .noise import Noise
 from .ridge_maps import CELL, Reader
 from .surfaces import Scenery
@@ -24,7 +25,10 @@ SAME_FINGER = (15, 0.5)
 ENROLLED_A_FINGER = 2
 LIFT_SIDE = 352
 # The shares of the probes that are whole prints, and of the rest that are clean fragments.
-WHOLE_SHARE, FRAGMENT_SHARE = 0.08, 0.16
+WHOLE_SHARE, FRAGMENT_SHARE = 0.15, 0.16
+# The shares of the enrolled prints, and of the whole probes, that are given as MINDTCT's minutiae.
+REPORTED_SHARES = (0.12, 0.45)
+MARKED_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,10 @@ class Trial:
 
     path: Path
     ppi: float
-    minutiae_only: bool
     source: Print
+    # It stands for a file of minutiae: an examiner's, or these rows that MINDTCT reported.
+    marked: bool = False
+    reported: list[list[float]] | None = None
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Trials:
 
     gallery: list[Trial]
     probes: list[Trial]
+    # Fingers whose impressions are surely mates, in whichever folders they lie.
+    synthetic: set[str] = field(default_factory=set)
     # Names that the manifests give to one finger, each with the name that stands for it.
     aliases: dict[str, str] = field(default_factory=dict)
 
@@ -52,15 +60,20 @@ class Trials:
 
     @property
     def impostors(self) -> np.ndarray:
-        fingers = [one.source.finger for one in self.probes + self.gallery]
-        return np.asarray(~self._equal([self.aliases.get(finger, finger) for finger in fingers]))
+        """Two synthetic fingers are more alike than two real ones, so they do not count."""
+        probes, prints = (
+            np.array([one.source.finger in self.synthetic for one in side])
+            for side in (self.probes, self.gallery)
+        )
+        return np.asarray(~self._same_finger() & ~(probes[:, None] & prints))
 
     @property
     def mates(self) -> np.ndarray:
         """Other impressions of the probe's finger in the same folder, where the label is sure."""
         sources = [one.source for one in self.probes + self.gallery]
-        same_folder = self._equal([str(source.path.parent) for source in sources])
-        return np.asarray(~self.impostors & same_folder & ~self.same_impression)
+        folders = ["" if it.finger in self.synthetic else str(it.path.parent) for it in sources]
+        same_folder = self._equal(folders)
+        return np.asarray(self._same_finger() & same_folder & ~self.same_impression)
 
     @property
     def same_impression(self) -> np.ndarray:
@@ -83,6 +96,10 @@ class Trials:
                 renamed = [finger for finger, name in self.aliases.items() if name == names[1]]
                 self.aliases |= dict.fromkeys([names[1], *renamed], names[0])
 
+    def _same_finger(self) -> np.ndarray:
+        fingers = [one.source.finger for one in self.probes + self.gallery]
+        return self._equal([self.aliases.get(finger, finger) for finger in fingers])
+
     def _equal(self, keys: list[str]) -> np.ndarray:
         numbers = np.unique(keys, return_inverse=True)[1]
         return np.asarray(numbers[: len(self.probes), None] == numbers[len(self.probes) :])
@@ -90,47 +107,57 @@ class Trials:
 
 def make_trials(
     prints: list[Print],
-    rivals: list[Print],
+    rolled: tuple[list[Print], list[Print]],
     scenery: Scenery,
     read: Reader,
     work: Path,
     count: int,
 ) -> Trials:
-    """Enrols a few impressions of each finger, and the mirror image of one as another finger."""
+    """Enrols a few impressions of each finger, and the mirror image of one as another finger.
+
+    `rolled` has prints to enrol and prints to search for, which are larger than any plain one.
+    """
     folder = work / "trials"
     folder.mkdir(exist_ok=True)
-    enrolled, sources = list(rivals), []
+    enrolled, sources = list(rolled[0]), []
     for mates in by_finger(prints).values():
         nearby = [one for one in mates if one.path.parent == mates[0].path.parent]
         enrolled += [*nearby[:ENROLLED_A_FINGER], _mirrored(nearby[0], folder)]
         if len(nearby) > 1:
             sources.append(nearby)
     rng = np.random.default_rng(0)
-    gallery = [Trial(one.path, one.ppi, bool(rng.random() < 0.06), one) for one in enrolled]
+    gallery = [_whole(one, rng.random() < REPORTED_SHARES[0]) for one in enrolled]
 
     @cache
     def planes(source: Print) -> np.ndarray:
         image = source.pixels()
-        mask = read(image).mask.repeat(CELL, 0).repeat(CELL, 1)[: len(image), : image.shape[1]]
+        mask = read(image).mask.repeat(CELL, 0).repeat(CELL, 1)
+        mask = np.pad(mask, [(0, side % CELL) for side in image.shape], mode="edge")
         return touch_planes(image, mask if mask.any() else 1 - mask)
 
-    probes = []
+    probes = [_whole(one, rng.random() < REPORTED_SHARES[0]) for one in rolled[1]]
     for number in range(count):
         noise = Noise(np.random.default_rng([1, number]), LIFT_SIDE)
         fingers = [mates for mates in sources if mates[0].held_out == (number % 3 == 0)]
         if not fingers:
             raise ValueError("too few fingers have two impressions in one folder: add fingers")
         mates = fingers[noise.rng.integers(len(fingers))]
-        source, minutiae_only = mates[noise.rng.integers(len(mates))], noise.chance(0.05)
+        source, marked = mates[noise.rng.integers(len(mates))], noise.chance(MARKED_SHARE)
         if noise.chance(WHOLE_SHARE):
-            probes.append(Trial(source.path, source.ppi, noise.chance(0.25), source))
+            probes.append(_whole(source, noise.chance(REPORTED_SHARES[1])))
             continue
         path = folder / f"{number}-{source.key}.png"
         if not path.exists():
-            severity = noise.between(0.3, 1.1) * (not noise.chance(FRAGMENT_SHARE))
+            severity = noise.between(0.3, 1.2) * (not noise.chance(FRAGMENT_SHARE))
             cv2.imwrite(str(path), simulate_lift(noise, planes(source), scenery, severity).image)
-        probes.append(Trial(path, 500, minutiae_only, source))
-    return Trials(gallery, probes)
+        probes.append(Trial(path, 500, source, marked))
+    return Trials(gallery, probes, {one.finger for one in rolled[0]})
+
+
+def _whole(one: Print, as_minutiae: bool) -> Trial:
+    if as_minutiae:
+        return Trial(one.path, 500, one, reported=reported_minutiae(one.pixels()).tolist())
+    return Trial(one.path, one.ppi, one)
 
 
 def _mirrored(one: Print, folder: Path) -> Print:

@@ -63,6 +63,12 @@ class Placement:
         points = self.warp.undo((spots - self.centre) * cmath.exp(-1j * self.turn))
         return (-points.conj() if self.mirrored else points) + self.side / 2 * (1 + 1j)
 
+    def frames(self, frames: np.ndarray) -> np.ndarray:
+        """Where rows of x, y and direction in the print lie in the image."""
+        spots = frames[:, 0] + 1j * frames[:, 1]
+        places, directions = self.positions(spots), self.directions(spots, frames[:, 2])
+        return np.column_stack([places.real, places.imag, np.angle(directions)])
+
     def directions(self, spots: np.ndarray, angles: np.ndarray) -> np.ndarray:
         """The unit vectors in the image of directions at positions of the print."""
         steps = self.positions(spots + np.exp(1j * angles)) - self.positions(spots)

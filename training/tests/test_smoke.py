@@ -11,9 +11,8 @@ import pytest
 import torch
 from PIL import ImageFont
 from ridgeline_training import __main__ as command
-from ridgeline_training import ridge_networks, scenery
-from ridgeline_training.front_end import FrontEnd
-from ridgeline_training.inference import exported_weights, open_network
+from ridgeline_training import ridge_files, ridge_networks, scenery
+from ridgeline_training.inference import open_network
 from ridgeline_training.manifest import read_manifest
 from ridgeline_training.ridge_maps import Reader
 from ridgeline_training.scorer import PROGRAMS
@@ -22,7 +21,7 @@ BUILT_IN = Path(__file__).resolve().parents[2] / "gpu-worker/models"
 # Runs the bundle's command where no library but PyTorch and NumPy can be imported.
 BARE = """
 import sys
-sys.modules.update(dict.fromkeys(["cv2", "onnx", "onnxruntime", "PIL", "scipy", "tensorflow"]))
+sys.modules.update(dict.fromkeys("cv2 nbis onnx onnxruntime PIL scipy tensorflow".split()))
 from ridgeline_training.bundle import main
 sys.exit(main())
 """
@@ -50,7 +49,7 @@ def folder(tmp_path_factory):
 def tiny(monkeypatch):
     monkeypatch.setattr(command, "LABELLED_A_FINGER", 1)
     monkeypatch.setattr(scenery, "SHEETS", 4)
-    monkeypatch.setattr(ridge_networks, "STEPS", {"front-end": 250, "descriptors": 250})
+    monkeypatch.setattr(ridge_networks, "STEPS", {"front-ends": 250, "descriptors": 250})
 
 
 def train(folder, *options):
@@ -63,7 +62,12 @@ def test_the_trained_models_find_a_mate(folder):
     train(folder, "--effort", "0.02")
 
     models, prints = folder / "work/models", folder / "prints"
-    for name in ("front-end.onnx", "descriptors.onnx", "iq.onnx", "calibration.json"):
+    for name in (
+        *ridge_files.FRONT_ENDS.values(),
+        "descriptors.onnx",
+        "iq.onnx",
+        "calibration.json",
+    ):
         assert (models / name).read_bytes() != (BUILT_IN / name).read_bytes()
     manifests = ["--enrolled", prints / "gallery.csv", "--probes", prints / "probes-plain.csv"]
     summary = json.loads(ridgeline("eval", "--json", "--models", models, *manifests))
@@ -71,11 +75,10 @@ def test_the_trained_models_find_a_mate(folder):
 
 
 def test_pose_and_patches_train_from_nothing(folder):
-    front_end = FrontEnd()
-    front_end.load_state_dict(exported_weights(BUILT_IN / "front-end.onnx"))
+    front_ends, _ = ridge_networks.ridge_networks(ridge_files.read_weights(BUILT_IN))
     prints, work = read_manifest(folder / "prints/probes-plain.csv"), folder / "from-nothing"
     work.mkdir()
-    command.train_pose_and_patches(prints[:12], Reader(front_end), work, effort=0.005)
+    command.train_pose_and_patches(prints[:12], Reader(front_ends.quick), work, effort=0.005)
 
     for name in ("pose.onnx", "patches.onnx"):
         made, shipped = (open_network(it / name) for it in (work / "models", BUILT_IN))
@@ -94,6 +97,10 @@ def test_a_bundle_trains_in_short_runs_with_pytorch_and_numpy_alone(folder):
         return subprocess.run([sys.executable, "-c", BARE, *arguments], check=False).returncode
 
     assert run("--minutes", "0") == 3
-    assert torch.load(work / "front-end.pt")[0] == 1
+    assert torch.load(work / "front-ends.pt")[0] == 1
     assert run() == 0
-    assert torch.load(work / "front-end.pt")[0] > 1 and (work / "descriptors.pt").exists()
+    assert torch.load(work / "front-ends.pt")[0] > 1
+    trained, start = (torch.load(work / name) for name in ("trained.pt", "start.pt"))
+    for name in ("front-ends", "descriptors"):
+        assert trained[name].keys() == start[name].keys()
+        assert any(not values.equal(start[name][key]) for key, values in trained[name].items())

@@ -37,7 +37,8 @@ pub(super) fn read(
         }
         cell
     });
-    let min_quality = if looks == Looks::Several { MIN_AVERAGED_QUALITY } else { MIN_QUALITY };
+    let min_quality =
+        if matches!(looks, Looks::Closer(_)) { MIN_AVERAGED_QUALITY } else { MIN_QUALITY };
     Ok(RidgeMap { origin, cells, ridges, minutiae: minutiae(&outputs, origin, min_quality) })
 }
 

@@ -1,4 +1,4 @@
-//! Shows the front-end network an image in several ways, and averages what it says.
+//! Shows the front ends an image in several ways, and averages what they say.
 //!
 //! On a faint mark each look errs differently, so the mean is clearer than any one of them.
 
@@ -17,21 +17,23 @@ const MULTIPLE: usize = 32;
 /// Large images go through in tiles, to bound memory. Each tile also sees its margin.
 const TILE: usize = 1024;
 const MARGIN: usize = 96;
-/// A cell whose mask has these log odds at the first look is worth more looks.
-const MIN_MASK_LOGIT: f32 = -1.0;
-/// The cells around those that the further looks take in.
+/// The latent front end reads the cells whose mask has these log odds at the quick one's look.
+const POSSIBLE_MASK_LOGIT: f32 = -3.0;
+/// It looks again at those that it gives these itself.
+const LIKELY_MASK_LOGIT: f32 = -1.0;
+/// The cells around those that a look takes in.
 const CONTEXT_CELLS: usize = 8;
-/// The further looks at one tile stop at this many pixels in all, but there is always one.
-const PIXEL_BUDGET: usize = 1_200_000;
+/// The latent front end has no further looks at a tile past this many pixels in all.
+const PIXEL_BUDGET: usize = 750_000;
 
-/// How many times the network sees an image.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Looks {
+/// How an image is looked at after the quick front end's first look.
+#[derive(Clone, Copy)]
+pub(super) enum Looks<'a> {
     Once,
     /// All of it is seen again, upside down and inverted.
     Twice,
-    /// The part with ridges is seen again: turned, mirrored and inverted.
-    Several,
+    /// This latent front end reads the part with ridges: as it is, turned, mirrored and inverted.
+    Closer(&'a Network),
 }
 
 /// One way to show the image. The flips come before the transposition.
@@ -67,14 +69,10 @@ pub(super) fn outputs(
         let mut tile = Look::default().run(network, image, &window)?;
         match looks {
             Looks::Once => {}
-            Looks::Twice => look_again(network, image, &window, window.clone(), 1, &mut tile)?,
-            Looks::Several => {
-                if let Some(part) = with_ridges(&tile, &window) {
-                    let affordable = PIXEL_BUDGET / (part[0].len() * part[1].len());
-                    let count = affordable.clamp(1, FURTHER_LOOKS.len());
-                    look_again(network, image, &window, part, count, &mut tile)?;
-                }
+            Looks::Twice => {
+                look_again(network, image, &window, &window, &FURTHER_LOOKS[..1], &mut tile)?
             }
+            Looks::Closer(latent) => look_closer(latent, image, &window, &mut tile)?,
         }
         for y in span(row, height, 0).step_by(STRIDE) {
             for x in span(column, width, 0).step_by(STRIDE) {
@@ -86,9 +84,33 @@ pub(super) fn outputs(
     Ok(outputs)
 }
 
-/// The part of a tile's window that may hold ridges.
-fn with_ridges(tile: &Outputs, window: &Window) -> Option<Window> {
-    let likely = Vec::from_iter(tile.cells().filter(|&cell| tile[cell][MASK] > MIN_MASK_LOGIT));
+fn look_closer(
+    latent: &Network,
+    image: &GrayImage,
+    window: &Window,
+    tile: &mut Outputs,
+) -> Result<(), ExtractError> {
+    let pixels = |[xs, ys]: &Window| xs.len() * ys.len();
+    let Some(possible) = with_ridges(tile, window, POSSIBLE_MASK_LOGIT) else { return Ok(()) };
+    let (seen, [left, top]) =
+        (Look::default().run(latent, image, &possible)?, corner(&possible, window));
+    for (x, y) in seen.cells() {
+        tile[(left + x, top + y)] = seen[(x, y)];
+    }
+    let Some(likely) = with_ridges(tile, window, LIKELY_MASK_LOGIT) else { return Ok(()) };
+    let affordable = PIXEL_BUDGET.saturating_sub(pixels(&possible)) / pixels(&likely);
+    let further = &FURTHER_LOOKS[..affordable.min(FURTHER_LOOKS.len())];
+    look_again(latent, image, window, &likely, further, tile)
+}
+
+/// The cell of a tile at which a part of its window starts.
+fn corner(part: &Window, window: &Window) -> [usize; 2] {
+    [0, 1].map(|axis| (part[axis].start - window[axis].start) / STRIDE)
+}
+
+/// The part of a tile's window where the mask's log odds pass `least`.
+fn with_ridges(tile: &Outputs, window: &Window, least: f32) -> Option<Window> {
+    let likely = Vec::from_iter(tile.cells().filter(|&cell| tile[cell][MASK] > least));
     let span = |along: fn(&(usize, usize)) -> usize, pixels: &Range<usize>| {
         let first = likely.iter().map(along).min()?.saturating_sub(CONTEXT_CELLS);
         let cells = likely.iter().map(along).max()? + 1 + CONTEXT_CELLS - first;
@@ -99,22 +121,22 @@ fn with_ridges(tile: &Outputs, window: &Window) -> Option<Window> {
     Some([span(|cell| cell.0, &window[0])?, span(|cell| cell.1, &window[1])?])
 }
 
-/// Averages `count` further looks into a part of a tile's window.
+/// Averages further looks into a part of a tile's window.
 fn look_again(
     network: &Network,
     image: &GrayImage,
     window: &Window,
-    part: Window,
-    count: usize,
+    part: &Window,
+    further: &[Look],
     tile: &mut Outputs,
 ) -> Result<(), ExtractError> {
-    let [left, top] = [0, 1].map(|axis| (part[axis].start - window[axis].start) / STRIDE);
-    let seen = FURTHER_LOOKS[..count].par_iter().map(|look| look.run(network, image, &part));
+    let [left, top] = corner(part, window);
+    let seen = further.par_iter().map(|look| look.run(network, image, part));
     let seen: Vec<Outputs> = seen.collect::<Result<_, _>>()?;
-    for (x, y) in seen[0].cells() {
+    for (x, y) in cells(part[0].len() / STRIDE, part[1].len() / STRIDE) {
         for (channel, value) in tile[(left + x, top + y)].iter_mut().enumerate() {
             let others: f32 = seen.iter().map(|look| look[(x, y)][channel]).sum();
-            *value = (*value + others) / (1 + count) as f32;
+            *value = (*value + others) / (1 + further.len()) as f32;
         }
     }
     Ok(())

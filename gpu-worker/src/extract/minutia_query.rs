@@ -9,6 +9,8 @@ use super::pose::Guess;
 
 const MIN_STORED_QUALITY: f32 = 0.3;
 const MIN_VOTER_QUALITY: f32 = 0.2;
+/// A faint mark has few minutiae of that quality, and the ridges around its doubtful ones still match.
+const MIN_VOTERS: usize = 16;
 
 /// The gate around a sure pose, in pixels and degrees, and the one for a pose in full doubt.
 const NARROWEST: (f32, f32) = (52.0, 20.0);
@@ -48,7 +50,8 @@ pub(super) fn add(minutia_query: &mut MinutiaQuery, detail: &Detail, guesses: &[
         .voters
         .iter_mut()
         .for_each(|voter| voter.places.resize(earlier + guesses.len(), None));
-    for at in chosen(detail, MIN_VOTER_QUALITY) {
+    let last_needed = detail.minutiae.get(MIN_VOTERS - 1).map_or(0.0, |it| it.quality);
+    for at in chosen(detail, MIN_VOTER_QUALITY.min(last_needed)) {
         let minutia = &detail.minutiae[at];
         let own = guesses.iter().map(|guess| Some(Place::of(&guess.pose.align(minutia))));
         minutia_query.voters.push(Voter {

@@ -73,25 +73,23 @@ pub struct Inspection {
 /// One generation's networks, ready to run from any number of threads.
 pub struct Extractor {
     front_end: Network,
+    latent_front_end: Option<Network>,
     pose: Network,
     patches: Network,
     descriptors: Option<Network>,
     iq: Network,
-    /// The models were calibrated on this many looks at a probe.
-    probe_looks: Looks,
 }
 
 impl Extractor {
     pub fn new(runtime: &Runtime, models: &Models) -> Result<Self, ModelError> {
+        let optional = |file| models.has(file).then(|| runtime.load(models, file)).transpose();
         Ok(Self {
             front_end: runtime.load(models, models::FRONT_END)?,
+            latent_front_end: optional(models::LATENT_FRONT_END)?,
             pose: runtime.load(models, models::POSE)?,
             patches: runtime.load(models, models::PATCHES)?,
-            descriptors: (models.has_descriptors())
-                .then(|| runtime.load(models, models::DESCRIPTORS))
-                .transpose()?,
+            descriptors: optional(models::DESCRIPTORS)?,
             iq: runtime.load(models, models::IQ)?,
-            probe_looks: if models.pipeline() >= 3 { Looks::Several } else { Looks::Twice },
         })
     }
 
@@ -157,7 +155,8 @@ impl Extractor {
         mirrored: bool,
     ) -> Result<(Scene, RidgeMap), ExtractError> {
         let scene = Scene::new(impression, markup, mirrored)?;
-        let map = self.ridge_map(&scene, self.probe_looks)?;
+        let looks = self.latent_front_end.as_ref().map_or(Looks::Twice, Looks::Closer);
+        let map = self.ridge_map(&scene, looks)?;
         Ok((scene, map))
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use ort::environment::Environment;
+use ort::ep::cuda::ConvAlgorithmSearch;
 use ort::session::Session;
 use ort::value::TensorRef;
 
@@ -87,8 +88,14 @@ impl OnnxRuntime {
             .map_err(ort::Error::<()>::from)?;
         let builder = match self.device {
             Device::Auto | Device::Cpu => Ok(builder),
-            Device::Cuda => builder
-                .with_execution_providers([ort::ep::CUDA::default().build().error_on_failure()]),
+            Device::Cuda => {
+                // TF32 would make scores depend on the device. By default cuDNN also times every
+                // algorithm for each new shape, and nearly every print has a shape of its own.
+                let cuda = ort::ep::CUDA::default()
+                    .with_tf32(false)
+                    .with_conv_algorithm_search(ConvAlgorithmSearch::Heuristic);
+                builder.with_execution_providers([cuda.build().error_on_failure()])
+            }
             Device::WebGpu => {
                 let adapter = self
                     .environment

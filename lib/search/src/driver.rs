@@ -3,18 +3,20 @@
 use std::mem::take;
 use std::time::{Duration, Instant};
 
+use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::reduction::{Histogram, Shortlist};
-use ridgeline_fingerprint::{Bits, Calibration};
+use ridgeline_fingerprint::template::Encoded;
+use ridgeline_fingerprint::{Bits, Calibration, Point, Probe};
 use ridgeline_proto::peer::{RerankRequest, ScoreRequest, ScoredPrint};
 use ridgeline_proto::v1::Candidate;
-use ridgeline_proto::{Bytes, Result};
+use ridgeline_proto::{Bytes, Result, invalid};
 
 use crate::candidates::{best_rows, ranked};
 use crate::fanout::{Fanout, Findings};
 use crate::plan::Plan;
 use crate::shards::Shards;
 
-/// A candidate ends the search if chance gives so high a score to this few prints in a search.
+/// A candidate is a lead if chance gives so high a score to this few prints in a search.
 const MAX_FALSE_LEADS: f64 = 0.1;
 
 /// An extracted probe, and the prints that it is to be searched against.
@@ -55,6 +57,7 @@ pub async fn search(
     calibration: &Calibration,
 ) -> Result<Outcome> {
     let (curve, iq) = (plan.curve(calibration)?, query.iq);
+    let areas = Probe::decode(&query.probe).map_err(invalid)?.readings;
     let request = ScoreRequest {
         probe: query.probe,
         index: plan.index.into(),
@@ -85,8 +88,9 @@ pub async fn search(
         fanout.check_not_empty(&found)?;
     }
 
-    // 4. A shortlist with no lead suggests that the IQ was too high, so the cut is drawn lower.
-    match wide.filter(|_| !has_lead(&rows, found.scores.total())) {
+    // 4. A ridge area with no lead suggests that the IQ was too high, so the cut is drawn lower.
+    let is_solved = areas.iter().all(|area| has_lead(area, &rows, found.scores.total()));
+    match wide.filter(|_| !is_solved) {
         Some((margin, _)) if keep => {
             shortlist = cut(&mut fanout, &estimates, plan, iq, margin).await?;
             (rows, found) = rerank(&mut fanout, plan, &shortlist, false).await?;
@@ -138,6 +142,12 @@ async fn rerank(
     Ok((best_rows(best, ties, shortlist.cutoff.ties as usize, plan.top as usize), found))
 }
 
-fn has_lead(rows: &[ScoredPrint], searched: u64) -> bool {
-    rows.iter().any(|row| Bits(row.score).expected_false_matches(searched) <= MAX_FALSE_LEADS)
+/// A photograph may hold the marks of several fingers, and a lead speaks only for the one it fits.
+fn has_lead(area: &Reading, rows: &[ScoredPrint], searched: u64) -> bool {
+    let is_inside = |&[x, y, ..]: &[f32; 4]| {
+        area.detail.field.at(Point::new(if area.mirrored { -x } else { x }, y)).is_some()
+    };
+    rows.iter()
+        .filter(|row| Bits(row.score).expected_false_matches(searched) <= MAX_FALSE_LEADS)
+        .any(|row| row.pairs.as_chunks().0.iter().any(is_inside))
 }

@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use ridgeline_fingerprint::field::{Field, Wave};
+use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::reduction::{Histogram, Level};
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Bits, Calibration};
+use ridgeline_fingerprint::{Bits, Calibration, Detail, Point, Probe, Radians};
 use ridgeline_proto::Result;
 use ridgeline_proto::peer::{
     PrintRecord, RerankRequest, RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest,
@@ -60,14 +62,32 @@ impl Shards for Shard {
         let scored = passing.map(|id| ScoredPrint {
             print: Some(PrintRecord { id, ..Default::default() }),
             score: if id == self.mate { 30.0 } else { 1.0 },
+            pairs: vec![4.0, 4.0, 0.0, 0.0],
             ..Default::default()
         });
         Ok(RerankResponse { best: scored.collect(), ..Default::default() })
     }
 }
 
-/// The best score and the shortlist's length. The first cut is at 20 bits, and the second at 10.
+/// A ridge area of one cell. Every print fits the image's top left cell.
+fn area(left: f32, mirrored: bool) -> Reading {
+    let waves = vec![Wave::new(1.0, Radians(0.0), 0.7, Point::new(1.0, 0.0))];
+    let detail =
+        Detail::new(Vec::new(), Field { origin: Point::new(left, 0.0), columns: 1, waves });
+    Reading { detail, mirrored, direction: Radians::UP, tolerance: Radians(3.2) }
+}
+
 async fn search(mate: u64, reduce: &str, min_shortlist: u64) -> (f32, u64) {
+    search_areas(vec![area(0.0, false)], mate, reduce, min_shortlist).await
+}
+
+/// The best score and the shortlist's length. The first cut is at 20 bits, and the second at 10.
+async fn search_areas(
+    readings: Vec<Reading>,
+    mate: u64,
+    reduce: &str,
+    min_shortlist: u64,
+) -> (f32, u64) {
     let built_in = include_str!("../../../gpu-worker/models/calibration.json");
     let calibration = Calibration {
         iq_margin: Bits(5.0),
@@ -78,7 +98,9 @@ async fn search(mate: u64, reduce: &str, min_shortlist: u64) -> (f32, u64) {
     let (reduce, min_shortlist) = (reduce.into(), Some(min_shortlist));
     let plan = Plan::new(SearchOptions { reduce, min_shortlist, ..Default::default() }).unwrap();
     let shard = Shard { mate, holds_scores: false.into() };
-    let query = Query { iq: Bits(25.0), ..Query::default() };
+    let (iq, minutia_query) = (Bits(25.0), Default::default());
+    let probe = Probe { iq, hypotheses: Vec::new(), minutia_query, readings };
+    let query = Query { probe: probe.encode().into(), iq, ..Query::default() };
     let found = ridgeline_search::search(&shard, query, &plan, &calibration).await.unwrap();
     assert!(!shard.holds_scores.into_inner(), "the scores are freed");
     (found.candidates[0].score, found.shortlist.kept)
@@ -87,6 +109,14 @@ async fn search(mate: u64, reduce: &str, min_shortlist: u64) -> (f32, u64) {
 #[tokio::test]
 async fn a_lead_on_the_first_shortlist_ends_the_search() {
     assert_eq!(search(90, "iq-threshold", 0).await, (30.0, 20));
+}
+
+#[tokio::test]
+async fn a_lead_for_one_mark_does_not_end_the_search_for_another() {
+    let two_marks = vec![area(0.0, false), area(300.0, false)];
+    assert_eq!(search_areas(two_marks, 90, "iq-threshold", 0).await, (30.0, 60));
+    let one_mark_both_ways = vec![area(0.0, false), area(-8.0, true)];
+    assert_eq!(search_areas(one_mark_both_ways, 90, "iq-threshold", 0).await, (30.0, 20));
 }
 
 #[tokio::test]

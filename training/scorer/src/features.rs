@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Minutia, Probe, Template};
+use ridgeline_fingerprint::{Minutia, Point, Probe, Radians, Template};
 use ridgeline_worker::{Content, ExtractError, Extractor, Impression, Markup};
 use serde::Deserialize;
 
@@ -17,7 +17,24 @@ pub struct Item {
     path: PathBuf,
     ppi: f32,
     /// Stands in for a file of marked minutiae.
-    minutiae_only: bool,
+    marked: bool,
+    /// Rows of x, y, direction and quality, which are read in place of the image.
+    reported: Option<Vec<[f32; 4]>>,
+}
+
+impl Item {
+    fn content(&self) -> Result<Content> {
+        let minutia = |&[x, y, direction, quality]: &[f32; 4]| Minutia {
+            position: Point::new(x, y),
+            direction: Radians(direction).wrapped(),
+            quality,
+        };
+        if let Some(rows) = &self.reported {
+            return Ok(Content::Minutiae(rows.iter().map(minutia).collect()));
+        }
+        let image = image::open(&self.path).with_context(|| self.path.display().to_string())?;
+        Ok(Content::Image(image.into_luma8()))
+    }
 }
 
 /// Features and what the IQ network read of them, or `None` for a print with too little detail.
@@ -50,9 +67,8 @@ fn extract_all<T: Encoded + Send>(
     extract: impl Fn(&Impression) -> Result<(T, Vec<f32>), ExtractError> + Sync,
 ) -> Result<Vec<Extracted<T>>> {
     let one = |item: &Item| {
-        let image = image::open(&item.path).with_context(|| item.path.display().to_string())?;
-        let whole = Impression { ppi: item.ppi, content: Content::Image(image.into_luma8()) };
-        let impression = if item.minutiae_only { marked(extractor, &whole) } else { Ok(whole) };
+        let whole = Impression { ppi: item.ppi, content: item.content()? };
+        let impression = if item.marked { marked(extractor, &whole) } else { Ok(whole) };
         match impression.and_then(|impression| extract(&impression)) {
             Err(error) if !error.is_input() => Err(error.into()),
             extracted => Ok(extracted.ok().map(|(features, summary)| (features.encode(), summary))),
