@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 RANK_1_FLOORS = {
-    "probes-surface.csv": 0.75,
-    "probes-latent.csv": 0.90,
+    "probes-surface.csv": 0.88,
+    "probes-latent.csv": 0.97,
     "probes-inked.csv": 0.96,
     "probes-plain.csv": 0.95,
 }

@@ -130,11 +130,26 @@ fn unusable(cause: impl std::fmt::Display) -> ModelError {
 
 #[cfg(test)]
 mod tests {
+    use ridgeline_fingerprint::{Bits, Probe};
+
     use super::*;
 
     #[test]
     fn the_built_in_models_fit_in_25_megabytes() {
         assert!(Models::builtin().files().values().map(Vec::len).sum::<usize>() <= 25_000_000);
+    }
+
+    #[test]
+    fn the_levelling_scales_the_descriptor_votes_within_its_bound() {
+        let (hypotheses, readings) = (Vec::new(), Vec::new());
+        let probe =
+            Probe { iq: Bits(0.0), hypotheses, minutia_query: Default::default(), readings };
+        let normaliser = |without_image: f32| {
+            let descriptor_levelling = [7.0, without_image];
+            Calibration { descriptor_levelling, ..Models::builtin().calibration }
+                .descriptor_normaliser(&probe)
+        };
+        assert_eq!([0.0, 0.5, -9.0].map(normaliser), [0.0, 0.5, -1.0].map(f32::exp));
     }
 
     #[test]

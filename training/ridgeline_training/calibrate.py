@@ -17,12 +17,13 @@ from .curves import Curve, fit_curve, report
 from .iq import FEATURES, IqNetwork, export_iq, fit_cuts, train_iq
 from .reranker import fit_reranker
 from .ridge_maps import Reader
-from .scorer import PATCHES, Scorer, write_calibration
+from .scorer import PATCHES, Scorer, Scores, write_calibration
 
 log = logging.getLogger(__name__)
 
 PIPELINE = 3
 WEIGHT_MARGIN = 0.1
+LEVELLED_AT_BITS = 8
 
 
 def write_starting_point(models: Path) -> dict[str, object]:
@@ -45,10 +46,12 @@ def calibrate(scorer: Scorer, read: Reader, effort: float) -> None:
     trials, models = scorer.trials, scorer.models
     calibration = write_starting_point(models)
     calibration["patch_weights"] = {"weights": _patch_weights(scorer)}
+    scores = scorer()
+    trials.note_undeclared_mates(scores.descriptor, read)
+    calibration["descriptor_levelling"] = _levelling(scores, trials.impostors)
     write_calibration(calibration, models)
 
     scores = scorer()
-    trials.note_undeclared_mates(scores.descriptor, read)
     extracted = ~np.isnan(scores.summaries[:, 0])
     held_out = (trials.held_out & extracted)[:, None]
     impostors, mates = trials.impostors & held_out, trials.mates & held_out
@@ -103,11 +106,23 @@ def _patch_weights(scorer: Scorer) -> list[float]:
     return list(logits.softmax(0).tolist())
 
 
+def _levelling(scores: Scores, impostors: np.ndarray) -> list[float]:
+    """The slope, along each trait, of the log of the score of a probe's strong impostors.
+
+    Small marks are left out. Their few votes make a noisy score, which must not be scaled up.
+    """
+    votes = np.where(impostors, np.nan_to_num(scores.descriptor), 0)
+    strong = np.quantile(votes, 1 - 2.0**-LEVELLED_AT_BITS, 1)
+    used = (strong > 0) & (scores.traits[:, 0] > 0)
+    terms = np.column_stack([scores.traits[used], np.ones(used.sum())])
+    return list(np.linalg.lstsq(terms, np.log(strong[used]))[0][:-1].tolist())
+
+
 def _fusion(mates: np.ndarray, impostors: np.ndarray) -> tuple[list[float], Curve]:
     """The three indexes' shares that lift the weak mates most, and the curve of that sum."""
     options = []
-    for patch, mcc in itertools.product((0.1, 0.2, 0.3, 0.4, 0.5), (0.1, 0.2, 0.3)):
-        shares = [patch, mcc, round(1 - patch - mcc, 1)]
+    for patch, mcc in itertools.product((0.1, 0.15, 0.2, 0.3, 0.4), (0.05, 0.1, 0.2, 0.3)):
+        shares = [patch, mcc, round(1 - patch - mcc, 2)]
         curve = fit_curve(impostors @ shares)
         options.append((np.minimum(curve(mates @ shares), 12).mean(), shares, curve))
     return max(options)[1:]

@@ -10,7 +10,7 @@ from .scorer import EVIDENCE_FEATURES, LOWEST, Alignments
 UNITS = 16
 STEPS = 400
 # The last features describe the two prints, and not their alignment.
-SETTING_FEATURES = 5
+SETTING_FEATURES = 6
 LEVELLED_AT_BITS = 7
 # Whether more of each feature can only help (1), can only harm (-1), or gives context (0). Holding
 # the model to this keeps it sensible on matches better than any it was fitted to.

@@ -12,7 +12,7 @@ from .trials import Trial, Trials
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "target/release"
 PATCHES = 10
-EVIDENCE_FEATURES = 31
+EVIDENCE_FEATURES = 32
 MAP_CHANNELS = 16
 MAP_SCALE = 32
 # The score of two prints that could not be aligned.
@@ -26,6 +26,7 @@ class Scores:
     """Raw scores, NaN where there is none. Those of the indexes are probes by prints."""
 
     summaries: np.ndarray
+    traits: np.ndarray
     poses: np.ndarray
     patch: np.ndarray
     mcc: np.ndarray
@@ -60,6 +61,7 @@ class Scorer:
         index = _table(folder, "index", len(self.trials.gallery), 3)
         return Scores(
             summaries=_table(folder, "probes").reshape(len(self.trials.probes), -1),
+            traits=_table(folder, "traits").reshape(len(self.trials.probes), -1),
             poses=_table(folder, "poses", 3),
             patch=index[..., 0],
             mcc=index[..., 1],

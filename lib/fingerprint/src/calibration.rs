@@ -6,6 +6,9 @@ use crate::matcher::{PairNetwork, ScoreModel};
 use crate::patches::PatchWeights;
 use crate::{Bits, Probe};
 
+/// A probe unlike any that the levelling was fitted to is moved by no more than this log factor.
+const MAX_LEVELLING: f32 = 1.0;
+
 /// Which index orders the gallery.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IndexChoice {
@@ -75,6 +78,9 @@ pub struct Calibration {
     pub mcc: Curve,
     /// `None` when the models have no descriptor network.
     pub descriptor: Option<Curve>,
+    /// See [`Self::descriptor_normaliser`]. Models before pipeline 3 have zeros.
+    #[serde(default)]
+    pub descriptor_levelling: [f32; 2],
     /// These two indexes' shares of the fused score. The rest is the MCC index's.
     pub patch_share: f32,
     #[serde(default)]
@@ -114,6 +120,14 @@ impl Calibration {
         Some(Bits((fixed.0 + share * iq.0).max(self.margin(iq).0)))
     }
 
+    /// What a probe's descriptor votes are divided by, so that its strong impostors score as any
+    /// other probe's do. The levelling weighs [`Probe::traits`].
+    pub fn descriptor_normaliser(&self, probe: &Probe) -> f32 {
+        let terms = self.descriptor_levelling.iter().zip(probe.traits());
+        let level: f32 = terms.map(|(weight, value)| weight * value).sum();
+        probe.minutia_query.vote_normaliser() * level.clamp(-MAX_LEVELLING, MAX_LEVELLING).exp()
+    }
+
     /// The function that turns this probe's index scores into bits.
     pub fn index_bits(
         &self,
@@ -121,12 +135,13 @@ impl Calibration {
         choice: IndexChoice,
     ) -> impl Fn(IndexScores) -> Bits + Sync + '_ {
         let vote_normaliser = probe.minutia_query.vote_normaliser();
+        let descriptor_normaliser = self.descriptor_normaliser(probe);
         let mcc_share = 1.0 - self.patch_share - self.descriptor_share;
         move |scores| {
             let patch = || scores.patch.map_or(Bits(0.0), |raw| self.patch.bits(raw));
             let mcc = || self.mcc.bits(scores.votes.mcc as f32 / vote_normaliser);
             let descriptor = || {
-                let raw = scores.votes.descriptor as f32 / vote_normaliser;
+                let raw = scores.votes.descriptor as f32 / descriptor_normaliser;
                 self.descriptor.as_ref().map_or(Bits(0.0), |curve| curve.bits(raw))
             };
             match choice {

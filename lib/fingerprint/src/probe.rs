@@ -18,6 +18,19 @@ pub struct Probe {
     pub readings: Vec<Reading>,
 }
 
+/// Up to voters of this weight, about nine good minutiae, the vote normaliser needs no levelling.
+const SMALL_WEIGHT: f32 = 90.0;
+
+impl Probe {
+    /// What decides how many descriptor votes an impostor draws: the log of how far the voters
+    /// outweigh those of a small mark, and whether there is no image.
+    pub fn traits(&self) -> [f32; 2] {
+        let weight: f32 = self.minutia_query.voters.iter().map(|it| f32::from(it.weight)).sum();
+        let has_image = self.readings.iter().any(|reading| reading.detail.field.has_phase());
+        [(weight / SMALL_WEIGHT).max(1.0).ln(), f32::from(!has_image)]
+    }
+}
+
 /// One way to read the probe's image.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {

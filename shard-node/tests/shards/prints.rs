@@ -113,6 +113,7 @@ fn calibration() -> Calibration {
         patch: line(-0.05, 0.4),
         mcc: line(0.0, 600.0),
         descriptor: None,
+        descriptor_levelling: [0.0; _],
         patch_share: 0.5,
         descriptor_share: 0.0,
         min_quick_score: None,

@@ -5,6 +5,7 @@
 //! | File | A row for each | Columns |
 //! |---|---|---|
 //! | `probes.f32` | probe | the IQ network's input |
+//! | `traits.f32` | probe | [`Probe::traits`] |
 //! | `poses.f32` | print | x and y of its centre, its direction |
 //! | `index.f32` | probe and print | the raw score of the patch, the MCC and the descriptor index |
 //! | `cosines.f32` | listed pair | each patch's cosine under the best hypothesis |
@@ -65,6 +66,10 @@ fn main() -> Result<()> {
     let summaries = probes.iter().flat_map(|probe| probe.as_ref().map_or(&blank, |probe| &probe.1));
     write("probes.f32", summaries.copied().collect())?;
     let probes: Vec<Option<&Probe>> = probes.iter().map(|it| Some(&it.as_ref()?.0)).collect();
+    write(
+        "traits.f32",
+        probes.iter().flat_map(|it| it.map_or([f32::NAN; _], Probe::traits)).collect(),
+    )?;
     let pose =
         |print: &Template| [print.pose.centre.x, print.pose.centre.y, print.pose.direction.0];
     write("poses.f32", gallery.iter().flat_map(|it| it.map_or([f32::NAN; 3], pose)).collect())?;
@@ -77,13 +82,15 @@ fn main() -> Result<()> {
     let scores: Vec<_> = probes.par_iter().map(|probe| probe.map(scan)).collect();
     let raw = probes.iter().zip(&scores).flat_map(|(probe, scores)| {
         let vote_normaliser = probe.map_or(f32::NAN, |probe| probe.minutia_query.vote_normaliser());
+        let descriptor_normaliser =
+            probe.map_or(f32::NAN, |it| calibration.descriptor_normaliser(it));
         (0..gallery.len()).flat_map(move |print| {
             let scores = scores.as_ref().map_or_else(Default::default, |scores| scores[print]);
             let IndexScores { patch, votes } = scores;
             [
                 patch.unwrap_or(f32::NAN),
                 votes.mcc as f32 / vote_normaliser,
-                votes.descriptor as f32 / vote_normaliser,
+                votes.descriptor as f32 / descriptor_normaliser,
             ]
         })
     });

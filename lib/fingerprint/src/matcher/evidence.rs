@@ -6,7 +6,7 @@ use super::likeness::{Likeness, ORDINARY};
 use super::ridges::RidgeAgreement;
 use crate::Bits;
 
-pub const FEATURES: usize = 31;
+pub const FEATURES: usize = 32;
 
 /// Past this, an index score says no more of an alignment.
 const MAX_INDEX_BITS: f32 = 30.0;
@@ -55,6 +55,8 @@ impl Evidence {
         let ridges = RidgeAgreement::of(warp, probe.field, print.field);
         let [near, middle, far] = ridges.coherence;
         let [straight_near, straight_middle, straight_far] = ridges.straightness;
+        let richness =
+            (probe.landmarks.iter().map(|a| a.quality * a.quality).sum::<f32>() / 5.0).ln_1p();
         Self([
             (alignment.surprise().max(0.0) / 10.0).ln_1p(),
             (pairs.len() as f32 / 10.0).ln_1p(),
@@ -84,10 +86,11 @@ impl Evidence {
             index.0.min(MAX_INDEX_BITS) / 10.0,
             // The rest is the same for every alignment, and sets how high chance can reach.
             probe.trust(),
-            (probe.landmarks.iter().map(|a| a.quality * a.quality).sum::<f32>() / 5.0).ln_1p(),
+            richness,
             (ridges.probe_area / 200.0).ln_1p(),
             f32::from(probe.field.has_phase()),
             f32::from(probe.field.has_phase() && print.field.has_phase()),
+            richness * richness / 3.0,
         ])
     }
 }
