@@ -145,7 +145,7 @@ def measure(ridgeline: str, prints: Path, work: Path) -> dict[str, str]:
     minutiae = Gallery(ridgeline, build / "minutiae", records[:-1])
     for gallery in (images, minutiae):
         gallery.folder.mkdir(parents=True, exist_ok=True)
-    rolled = [{"path": str(path)} for path in sorted(prints.glob("rolled/*.wsq"))]
+    rolled = [{"path": str(path), "ppi": "500"} for path in sorted(prints.glob("rolled/*.wsq"))]
 
     default = {name: images.evaluate(manifest, []) for name, manifest in probes.items()}
     alone = {name: images.evaluate(probes[name], RULE_ALONE) for name in MARKS}

@@ -23,7 +23,7 @@ POOLED = 16
 
 MAX_BITS = 64.0
 # Of the mates that the re-ranker would put first, the shares that the two cuts keep.
-MATES_KEPT = (0.93, 0.995)
+MATES_KEPT = (0.93, 1.0)
 # A final score that comes first among a thousand prints.
 FIRST_BITS = 10
 FOLDS = 3

@@ -23,7 +23,8 @@ SENSE = torch.tensor(
 
 # The fit stops caring once mates and impostors are apart, so the units level off. This much weight
 # on the pairs and on far ridge phase lets a rich match go on gaining bits, as large galleries need.
-MIN_LINEAR = {0: 1.5, 2: 1.5, 18: 4.0, 21: 4.0, 24: 1.5}
+# The last is the index score, which the fit would ignore since its impostors were chosen by it.
+MIN_LINEAR = {0: 1.5, 2: 1.5, 18: 4.0, 21: 4.0, 24: 1.5, 25: 1.5}
 
 
 class ScoreModel(nn.Module):
