@@ -203,7 +203,6 @@ fn sizes_past_the_limits_are_refused_from_the_header() {
 proptest! {
     #![proptest_config(crate::seeded(64))]
 
-    /// Random samples of one bit would be taken for dithering, and smoothed.
     #[test]
     fn packed_samples_of_any_depth_come_back(bits in 1..=8_u32, width in 1..20_u16, seed: [u8; 19]) {
         let white = (1 << bits) - 1;
