@@ -27,7 +27,7 @@ from .ridge_networks import (
     train_ridge_networks,
 )
 from .scenery import collect_scenery
-from .scorer import PROGRAMS, Scorer
+from .scorer import NETWORKS, PROGRAMS, Scorer
 from .teacher import label
 from .trials import make_trials
 
@@ -46,9 +46,13 @@ def _arguments(given: list[str] | None) -> argparse.Namespace:
     add("--work", type=Path, required=True, help="takes checkpoints and models/")
     add("--scenery", type=Path, required=True, nargs="+", help="folders of pictures and fonts")
     add("--start", type=Path, help="a folder of models to train further; pose and patches are kept")
+    add("--calibrate", action="store_true", help="keep the networks of --start, and fit the rest")
     add("--effort", type=float, default=1, help="multiplies every step count")
     add("--bundle", type=Path, help="pack the inputs into this file, and stop")
-    return parser.parse_args(given)
+    arguments = parser.parse_args(given)
+    if arguments.calibrate and (arguments.bundle or not arguments.start):
+        parser.error("--calibrate needs --start, and makes no bundle")
+    return arguments
 
 
 def _synthetic(work: Path, seed: int, fingers: int) -> tuple[list[Print], list[Print]]:
@@ -84,21 +88,25 @@ def main(given: list[str] | None = None) -> None:
     prints = [one for manifest in arguments.manifests for one in read_manifest(manifest)]
     training = [one for one in prints if not one.held_out]
 
-    kept(work / SCENERY, lambda: collect_scenery(arguments.scenery, held_out=False))
-    label(training, work, LABELLED_A_FINGER)
-    if start and not (work / START).exists():
-        torch.save(read_weights(start), work / START)
-    if arguments.bundle:
-        pack(work, arguments.bundle)
-        return
+    if arguments.calibrate:
+        weights, copied = read_weights(start), NETWORKS
+    else:
+        kept(work / SCENERY, lambda: collect_scenery(arguments.scenery, held_out=False))
+        label(training, work, LABELLED_A_FINGER)
+        if start and not (work / START).exists():
+            torch.save(read_weights(start), work / START)
+        if arguments.bundle:
+            pack(work, arguments.bundle)
+            return
+        trained = work / TRAINED
+        weights = torch.load(trained) if trained.exists() else train_ridge_networks(work, effort)
+        write_weights(weights, models)
+        copied = ["pose", "patches"]
 
-    trained = work / TRAINED
-    weights = torch.load(trained) if trained.exists() else train_ridge_networks(work, effort)
-    write_weights(weights, models)
     read = Reader(ridge_networks(weights)[0].quick)
     if start:
-        for name in ("pose.onnx", "patches.onnx"):
-            (models / name).write_bytes((start / name).read_bytes())
+        for name in copied:
+            shutil.copyfile(start / f"{name}.onnx", models / f"{name}.onnx")
     else:
         train_pose_and_patches(training, read, work, effort)
 

@@ -17,7 +17,7 @@ MAP_CHANNELS = 16
 MAP_SCALE = 32
 # The score of two prints that could not be aligned.
 LOWEST = -100.0
-NETWORKS = ("front-end", "latent-front-end", "pose", "patches", "descriptors")
+NETWORKS = ["front-end", "latent-front-end", "pose", "patches", "descriptors"]
 NO_PAIRS = np.zeros((0, 2), int)
 
 
