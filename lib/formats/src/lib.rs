@@ -32,4 +32,4 @@ pub use limits::{MAX_FILE_BYTES, MAX_MINUTIAE, MAX_PIXELS, MAX_RECORDS, check_fi
 pub use markup::{Markup, Mirror};
 pub use record::{Bounds, Entry, Overrides, Record, Skipped, Slap};
 pub use source::{Content, Source};
-pub use transaction::SubjectField;
+pub use transaction::{Envelope, SubjectField};

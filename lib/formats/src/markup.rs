@@ -14,6 +14,8 @@ pub struct Markup {
     pub fingers: Vec<u8>,
     /// Ridges are light and valleys dark, in all or part of the image.
     pub negative: bool,
+    /// They are so in part of it only.
+    pub partly_negative: bool,
     /// Marked on the image. Empty when the record's source is the minutiae themselves.
     pub minutiae: Vec<Minutia>,
 }

@@ -79,6 +79,23 @@ impl Source {
         raster::size(self.image_coding()?, &self.bytes)
     }
 
+    /// The original bytes and their compression's label, if a transaction can carry them as they are:
+    /// 8-bit grey, with square pixels and nothing that asks for a turn.
+    pub fn portable(&self) -> Option<(&'static str, &[u8])> {
+        let Coding::Image(coding) = self.coding else { return None };
+        let label = match coding {
+            ImageCoding::Wsq => "WSQ20",
+            ImageCoding::Png if raster::is_plain_png(&self.bytes) => "PNG",
+            ImageCoding::Raw(Raw { width, height, bits: 8, channels: 1, .. })
+                if self.bytes.len() == width as usize * height as usize =>
+            {
+                "NONE"
+            }
+            _ => return None,
+        };
+        Some((label, &self.bytes))
+    }
+
     pub(crate) fn check_whole(&self) -> Result<()> {
         self.image_coding().map_or(Ok(()), |coding| raster::check_whole(coding, &self.bytes))
     }

@@ -114,6 +114,7 @@ pub(crate) fn markup(record: &[u8], frame: Frame) -> Result<Markup> {
         },
         fingers: possible_fingers(&fields),
         negative: matches!(fields.first(EFS_TONAL_REVERSAL).text(0), "N" | "P"),
+        partly_negative: fields.first(EFS_TONAL_REVERSAL).text(0) == "P",
         minutiae,
     })
 }

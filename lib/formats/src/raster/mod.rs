@@ -63,6 +63,12 @@ pub(crate) fn recognise_compressed(data: &[u8], stated: impl Display) -> Result<
     })
 }
 
+/// Whether a PNG is 8-bit grey, with no chunk for transparency or orientation.
+pub(crate) fn is_plain_png(bytes: &[u8]) -> bool {
+    bytes.get(24..26) == Some(&[8, 0])
+        && !bytes.windows(4).any(|name| name == b"eXIf" || name == b"tRNS")
+}
+
 /// The resolution that the image states.
 pub(crate) fn tag(coding: ImageCoding, bytes: &[u8]) -> Claim {
     let claim = match coding {

@@ -1,5 +1,6 @@
 //! ANSI/NIST-ITL transactions in the traditional encoding.
 
+mod envelope;
 mod features;
 mod images;
 mod parts;
@@ -12,6 +13,7 @@ use crate::cursor::Cursor;
 use crate::error::{FormatError, Result};
 use crate::exhibit::Exhibit;
 use crate::fields::{self, Fields, WHAT};
+pub use envelope::Envelope;
 use parts::Part;
 use text::CharacterSet;
 

@@ -41,7 +41,7 @@ impl CharacterSet {
     }
 
     /// Bytes that the set does not allow become escapes, so that two different values stay different.
-    fn item(self, bytes: &[u8]) -> String {
+    pub fn item(self, bytes: &[u8]) -> String {
         // The declared set applies only where ASCII will not do, so numbers stay in ASCII.
         let is_plain = bytes.iter().all(|byte| matches!(byte, b' '..=b'~'));
         let text = match if is_plain { Self::Known(UTF_8) } else { self } {
