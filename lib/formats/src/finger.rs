@@ -71,10 +71,10 @@ pub fn is_slap(position: u8) -> bool {
     !in_slap(position).is_empty()
 }
 
-/// A spreadsheet may have written a decimal point and zeros after it.
+/// A spreadsheet may have written it with decimals, or with an exponent.
 fn whole_number(text: &str) -> Option<u8> {
-    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
-    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+    let number: f64 = text.replace(',', ".").parse().ok()?;
+    Some(number as u8).filter(|&whole| f64::from(whole) == number)
 }
 
 fn by_name(text: &str) -> Option<u8> {
@@ -197,6 +197,7 @@ mod tests {
 
     #[test]
     fn fingers_go_by_code_or_name() {
+        assert_eq!(["1.0E+01", "10,00"].map(parse), [Ok(10), Ok(10)]);
         for finger in 0..=10 {
             assert_eq!(parse(name(finger)), Ok(finger));
         }

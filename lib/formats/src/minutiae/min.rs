@@ -5,6 +5,7 @@
 
 use ridgeline_fingerprint::{Minutia, Point};
 
+use super::lines::lines;
 use super::units::{NBIS_STEP, direction};
 use crate::error::{FormatError, Result};
 use crate::limits;
@@ -19,8 +20,7 @@ pub(crate) fn recognise(bytes: &[u8]) -> bool {
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Vec<Minutia>> {
     let text = str::from_utf8(bytes).map_err(|error| FormatError::damaged(WHAT, error))?;
-    let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-    let mut lines = lines.filter(|(_, line)| !line.is_empty());
+    let mut lines = lines(text);
     let stated = lines.find_map(|(_, line)| line.strip_suffix(HEADING)?.parse().ok());
     let stated =
         stated.ok_or_else(|| FormatError::damaged(WHAT, "it states no number of minutiae"))?;

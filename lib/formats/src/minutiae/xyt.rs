@@ -10,6 +10,7 @@ use std::fmt;
 use ridgeline_fingerprint::{Minutia, Point};
 use serde::{Deserialize, Serialize};
 
+use super::lines::lines;
 use super::units::{NBIS_STEP, direction, quality};
 use crate::error::{FormatError, Result};
 use crate::limits;
@@ -128,13 +129,6 @@ fn read(bytes: &[u8]) -> Result<Vec<Line>> {
         FormatError::damaged(WHAT, format!("line {number} is not \"x y angle [quality]\""))
     };
     lines(text).map(|(number, line)| parse(line).ok_or_else(|| bad(number))).collect()
-}
-
-/// The lines that are not blank, with their numbers.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..)
-        .zip(text.trim_start_matches('\u{feff}').lines())
-        .filter(|(_, line)| !line.trim().is_empty())
 }
 
 fn parse(line: &str) -> Option<Line> {

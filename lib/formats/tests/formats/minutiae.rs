@@ -113,6 +113,9 @@ fn an_nbis_min_file_is_read_in_full_or_refused() {
         Point::default(),
     );
     assert_eq!(found[1].quality, 0.812);
+    for text in [file, str::from_utf8(&sample("minutiae/nbis.xyt")).unwrap()] {
+        assert_eq!(read(text.replace('\n', "\r").as_bytes()), read(text.as_bytes()));
+    }
     assert!(
         refusal(file.replace("2 Minutiae", "3 Minutiae").as_bytes()).contains("the 3 minutiae")
     );
