@@ -1,9 +1,11 @@
 //! Converts a shard's record of a print to the forms that the public API shows.
 
+use std::collections::BTreeSet;
+
 use prost::Message;
 
 use crate::peer::PrintRecord;
-use crate::v1::{BackupPrint, Print};
+use crate::v1::{BackupPrint, Person, Print};
 
 /// How the id of a print, a node or a cluster is written.
 pub fn id_text(id: u64) -> String {
@@ -14,6 +16,21 @@ impl From<PrintRecord> for Print {
     fn from(record: PrintRecord) -> Self {
         let PrintRecord { id, subject, finger, ppi, name, minutiae_only, impression, .. } = record;
         Self { id: id_text(id), subject, finger, ppi, name, minutiae_only, impression }
+    }
+}
+
+impl Person {
+    /// `None` for no prints. They must all be of one subject.
+    pub fn of(prints: &[PrintRecord]) -> Option<Self> {
+        let PrintRecord { subject, attributes, .. } = prints.first()?.clone();
+        let merges = prints.iter().flat_map(|print| &print.merges);
+        let merged = BTreeSet::from_iter(merges.map(|merge| merge.subject.clone()));
+        Some(Self {
+            subject,
+            attributes,
+            prints: prints.len() as u32,
+            merged: Vec::from_iter(merged),
+        })
     }
 }
 
@@ -50,6 +67,9 @@ mod tests {
             name: "n".into(),
             minutiae_only: true,
             enrolled_at: 4,
+            alias: 5,
+            attributes: [("sex".into(), "F".into())].into(),
+            merges: vec![Default::default()],
         };
         let print = BackupPrint { source: vec![7].into(), ..record.clone().into() };
         assert_eq!((&*print.subject, &*print.name, print.enrolled_at), ("s", "n", 4));

@@ -5,9 +5,11 @@ use ridgeline_consensus::{Data, Error, Result};
 use ridgeline_fingerprint::Template;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_proto::Code;
-use ridgeline_proto::peer::{ListShardRequest, ListShardResponse, PrintRecord};
+use ridgeline_proto::peer::{FindPeopleRequest, ListShardRequest, ListShardResponse, PrintRecord};
+use ridgeline_proto::v1::Person;
 use sha2::{Digest, Sha256};
 
+use crate::attributes::folded;
 use crate::stored::{self, StoredPrint};
 use crate::{Generation, PrintId};
 
@@ -77,6 +79,31 @@ pub fn prints_of(data: &Data, subject: &str) -> Result<Vec<PrintId>> {
         Ok(true)
     })?;
     Ok(prints)
+}
+
+pub fn records_of(data: &Data, subject: &str) -> Result<Vec<PrintRecord>> {
+    let prints = prints_of(data, subject)?.into_iter().filter_map(|id| print(data, id).transpose());
+    prints.map(|print| Ok(print?.record)).collect()
+}
+
+/// It reads one record of each subject, until the page is full.
+pub fn find_people(data: &Data, request: &FindPeopleRequest) -> Result<Vec<Person>> {
+    let (text, limit) = (folded(&request.text), (request.limit as usize).min(MAX_LISTED + 1));
+    let (mut people, mut seen) = (Vec::new(), stored::subject_prefix(&request.after));
+    data.scan(stored::SUBJECTS, &seen.clone(), |key, _| {
+        if !key.starts_with(&seen)
+            && let Some(StoredPrint { record, .. }) = print(data, stored::print_of(key)?)?
+        {
+            seen = stored::subject_prefix(&record.subject);
+            let texts = record.attributes.values().chain([&record.subject]);
+            let texts = Vec::from_iter(texts.map(|text| folded(text)));
+            if text.split_whitespace().all(|word| texts.iter().any(|text| text.contains(word))) {
+                people.extend(Person::of(&records_of(data, &record.subject)?));
+            }
+        }
+        Ok(people.len() < limit)
+    })?;
+    Ok(people)
 }
 
 pub fn list(data: &Data, request: &ListShardRequest) -> Result<ListShardResponse> {

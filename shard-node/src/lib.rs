@@ -4,6 +4,7 @@
 //! (`stored`) and its indexes in memory (`index`), which `search` scans. A [`ShardNode`] hosts many
 //! shards and serves them to the coordinators.
 
+mod attributes;
 mod capacity;
 mod catalogue;
 mod index;

@@ -9,7 +9,7 @@ use ridgeline_fingerprint::lsh::MAX_CYLINDERS;
 use ridgeline_fingerprint::patches::PATCHES;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_proto::peer::delete_prints_request::Target;
-use ridgeline_proto::peer::{DeletePrintsRequest, PutOutcome, PutPrintRequest};
+use ridgeline_proto::peer::{DeletePrintsRequest, DescribeRequest, PutOutcome, PutPrintRequest};
 use ridgeline_proto::{Bytes, Code, Result};
 use sha2::{Digest, Sha256};
 
@@ -21,7 +21,7 @@ use crate::{PrintId, Shard, stored};
 const CHUNK_BYTES: usize = MAX_COMMAND_BYTES / 2;
 
 pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutcome> {
-    let PutPrintRequest { shard, generation, as_of, print, mut source, template, only_with } =
+    let PutPrintRequest { shard, generation, as_of, print, mut source, template, only_with, kind } =
         request;
     let record = print.ok_or_else(|| Code::Invalid.because("the write has no print"))?;
     check_subject(&record.subject)?;
@@ -51,6 +51,7 @@ pub async fn put(host: &Host<Shard>, request: PutPrintRequest) -> Result<PutOutc
         template,
         earlier_chunks,
         only_with,
+        kind,
     };
     match propose(host, shard, as_of, Action::Put(Box::new(put))).await?.put() {
         PutOutcome::Unspecified => Err(Code::Unavailable.because("the upload was interrupted")),
@@ -67,6 +68,10 @@ pub async fn delete(host: &Host<Shard>, request: DeletePrintsRequest) -> Result<
         None => return Err(Code::Invalid.because("the delete names no subject and no print")),
     };
     Ok(propose(host, request.shard, request.as_of, action).await?.deleted)
+}
+
+pub async fn describe(host: &Host<Shard>, as_of: u64, request: DescribeRequest) -> Result<()> {
+    propose(host, request.shard, as_of, Action::Describe(request)).await.map(drop)
 }
 
 pub async fn sweep_uploads(host: &Host<Shard>, shard: GroupId) -> Result<()> {

@@ -4,6 +4,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use ridgeline_consensus::Data;
 use ridgeline_proto::peer::shards_server::Shards;
 use ridgeline_proto::peer::*;
+use ridgeline_proto::v1::Person;
 use ridgeline_proto::{Code, Result};
 use tonic::{Request, Response, Status};
 
@@ -52,7 +53,10 @@ impl Shards for ShardNode {
     }
 
     async fn put(&self, request: Request<PutPrintRequest>) -> Answer<PutPrintResponse> {
-        capacity::check_enrolment(self.host(), request.get_ref().shard)?;
+        // A correction that has begun must end, and the share that enrolments leave has room for it.
+        if request.get_ref().kind() != PutKind::Correction {
+            capacity::check_enrolment(self.host(), request.get_ref().shard)?;
+        }
         let outcome = propose::put(self.host(), request.into_inner()).await?;
         Ok(Response::new(PutPrintResponse { outcome: outcome.into() }))
     }
@@ -60,6 +64,34 @@ impl Shards for ShardNode {
     async fn delete(&self, request: Request<DeletePrintsRequest>) -> Answer<DeletePrintsResponse> {
         let prints = propose::delete(self.host(), request.into_inner()).await?;
         Ok(Response::new(DeletePrintsResponse { prints }))
+    }
+
+    async fn describe(&self, request: Request<DescribeRequest>) -> Answer<Person> {
+        let request = request.into_inner();
+        catalogue::check_subject(&request.subject)?;
+        let current = async || {
+            let (view, subject) = (self.host().read(request.shard).await?, request.subject.clone());
+            let prints = read(view.data, move |data| catalogue::records_of(data, &subject)).await?;
+            let absent = format!("the subject {:?} is not enrolled", request.subject);
+            Result::<_>::Ok((
+                Person::of(&prints).ok_or(Code::NotFound.because(absent))?,
+                view.applied,
+            ))
+        };
+        let (person, as_of) = current().await?;
+        let held = |name| person.attributes.get(name).map_or("", String::as_str);
+        if request.attributes.iter().all(|(name, value)| held(name) == value) {
+            return Ok(Response::new(person));
+        }
+        propose::describe(self.host(), as_of, request.clone()).await?;
+        Ok(Response::new(current().await?.0))
+    }
+
+    async fn find_people(&self, request: Request<FindPeopleRequest>) -> Answer<FindPeopleResponse> {
+        let request = request.into_inner();
+        let data = self.host().read(request.shard).await?.data;
+        let people = read(data, move |data| catalogue::find_people(data, &request)).await?;
+        Ok(Response::new(FindPeopleResponse { people }))
     }
 
     async fn list(&self, request: Request<ListShardRequest>) -> Answer<ListShardResponse> {
@@ -124,6 +156,10 @@ impl Shards for ShardNode {
 
     async fn rescore(&self, request: Request<RescoreRequest>) -> Answer<RescoreResponse> {
         Ok(Response::new(self.0.searches.rescore(request.into_inner()).await?))
+    }
+
+    async fn verify(&self, request: Request<VerifyRequest>) -> Answer<VerifyResponse> {
+        Ok(Response::new(self.0.searches.verify(self.host(), request.into_inner()).await?))
     }
 
     async fn purge(&self, _: Request<PurgeNodeRequest>) -> Answer<PurgeNodeResponse> {

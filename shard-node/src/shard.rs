@@ -7,6 +7,7 @@ use prost::Message;
 use ridgeline_consensus::{Changes, Claim, Data, Error, GroupId, Memory, Result, StateMachine};
 
 use crate::Generation;
+use crate::attributes::TagTable;
 use crate::index::{self, BYTES_A_PRINT, Index};
 use crate::stored::{self, Totals};
 use crate::write::{Command, Effects, Transaction};
@@ -19,6 +20,7 @@ pub struct Shard {
     claim: Mutex<Result<Claim>>,
     /// What the command being applied does to the contents.
     pending: Mutex<Option<Effects>>,
+    pub(crate) tags: Arc<TagTable>,
     /// Held while segments are rewritten.
     pub(crate) upkeep: Mutex<()>,
 }
@@ -86,7 +88,8 @@ impl StateMachine for Shard {
             }
         };
         let (contents, claim) = (Mutex::new(Contents { totals, indexes }), Mutex::new(claim));
-        Ok(Self { contents, claim, pending: Mutex::default(), upkeep: Mutex::default() })
+        let tags = Arc::new(TagTable::load(data)?);
+        Ok(Self { contents, claim, tags, pending: Mutex::default(), upkeep: Mutex::default() })
     }
 
     fn fits(&self) -> Result<()> {
@@ -95,7 +98,7 @@ impl StateMachine for Shard {
 
     fn apply(&self, index: u64, command: &[u8], changes: &mut Changes) -> Result<Vec<u8>> {
         let totals = self.contents.lock().unwrap().totals;
-        let effects = Effects { totals, added: Vec::new(), removed: Vec::new() };
+        let effects = Effects { totals, added: Vec::new(), removed: Vec::new(), tags: Vec::new() };
         let mut transaction = Transaction { index, changes, effects };
         let outcome = transaction.apply(Command::decode(command)?)?;
         let effects = transaction.effects;
@@ -106,6 +109,7 @@ impl StateMachine for Shard {
 
     fn written(&self) {
         let Some(effects) = self.pending.lock().unwrap().take() else { return };
+        effects.tags.into_iter().for_each(|(subject, tags)| self.tags.set(subject, tags));
         self.change(Some(effects.totals), |contents| {
             for (generation, row) in effects.removed {
                 contents.index_mut(generation).remove(row);

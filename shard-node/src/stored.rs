@@ -16,6 +16,7 @@ pub const TOTALS: &[u8] = b"T";
 pub const SUBJECTS: &[u8] = b"n";
 pub const ROWS: &[u8] = b"r";
 pub const SEGMENTS: &[u8] = b"s";
+pub const TAGS: &[u8] = b"a";
 pub const UPLOADS: &[u8] = b"u";
 
 #[derive(Clone, Copy, PartialEq, Message)]
@@ -147,6 +148,14 @@ pub fn row_key(generation: Generation, row: u64) -> Vec<u8> {
 
 pub fn segment_key(generation: Generation, first_row: u64) -> Vec<u8> {
     key(SEGMENTS, &[generation, first_row])
+}
+
+pub fn tags_key(subject_hash: u64) -> Vec<u8> {
+    key(TAGS, &[subject_hash])
+}
+
+pub fn subject_of_tags(key: &[u8]) -> Result<u64> {
+    number(key.last_chunk())
 }
 
 pub fn subject_tombstone_key(subject_hash: u64) -> Vec<u8> {

@@ -177,7 +177,7 @@ impl Shards {
             print: Some(print.record()),
             source: print.source,
             template: print.template,
-            only_with: Vec::new(),
+            ..PutPrintRequest::default()
         };
         self.call(layout, shard, |mut client| async move {
             Ok(client.put(request.clone()).await?.into_inner().outcome())

@@ -166,6 +166,7 @@ pub fn extract_request(
         markup: Some(markup),
         // A record that names its finger is believed, though a neighbour reaches into its box.
         one_finger: record.bounds.is_none() && may_be_several(record),
+        urgent: false,
     }
 }
 

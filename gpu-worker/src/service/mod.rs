@@ -125,8 +125,9 @@ impl Worker for WorkerService {
     async fn extract_template(&self, request: Request<ExtractRequest>) -> Answer<Extracted> {
         let request = request.into_inner();
         let extractor = self.extractor(&request.generation)?;
+        let lane = if request.urgent { Lane::Urgent } else { Lane::Bulk };
         Ok(self
-            .run(Lane::Bulk, request.source.clone(), move || jobs::template(&extractor, &request))
+            .run(lane, request.source.clone(), move || jobs::template(&extractor, &request))
             .await?
             .into())
     }

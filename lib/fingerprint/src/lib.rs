@@ -13,6 +13,7 @@ pub mod lsh;
 pub mod matcher;
 pub mod mcc;
 pub mod patches;
+pub mod person;
 pub mod probe;
 pub mod reduction;
 pub mod signs;

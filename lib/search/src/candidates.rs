@@ -22,6 +22,8 @@ pub fn best_rows(
     ties.sort_by_key(id);
     best.extend(ties.into_iter().take(passing_ties));
     best.sort_by(|a, b| b.score.total_cmp(&a.score).then(id(a).cmp(&id(b))));
+    // A print that is on its way to another subject is in two shards.
+    best.dedup_by_key(|scored| id(scored));
     let mut shown = HashSet::new();
     best.retain(|scored| {
         scored.print.as_ref().is_some_and(|print| {
@@ -43,7 +45,9 @@ pub fn ranked(
         Some(Point { x: x * ppi / TEMPLATE_PPI, y: y * ppi / TEMPLATE_PPI })
     };
     let candidate = |(rank, row): (u32, ScoredPrint)| {
-        let print = Print::from(row.print.unwrap_or_default());
+        let mut record = row.print.unwrap_or_default();
+        let attributes = std::mem::take(&mut record.attributes);
+        let print = Print::from(record);
         let pairs = row.pairs.as_chunks().0.iter().map(|&[probe_x, probe_y, print_x, print_y]| {
             MinutiaPair {
                 probe: in_file(probe_x, probe_y, probe_ppi),
@@ -61,6 +65,7 @@ pub fn ranked(
             print: Some(print),
             probe_ppi,
             reading: String::new(),
+            attributes,
         }
     };
     (1..).zip(rows).map(candidate).collect()

@@ -66,6 +66,7 @@ pub async fn search(
         report_subjects: plan.report_subjects.clone(),
         after_rows: shards.groups().into_iter().zip(query.after_rows.iter().copied()).collect(),
         estimate: !plan.exact,
+        conditions: plan.conditions.clone(),
         ..ScoreRequest::default()
     };
     let mut fanout = Fanout::new(shards, request, calibration, plan.allow_partial);
@@ -74,6 +75,7 @@ pub async fn search(
     let started = Instant::now();
     let estimates = fanout.score().await?;
     let scored = Instant::now();
+    let plan = &plan.for_passing(&estimates, fanout.excluded());
 
     // 2. One cut-off is drawn for the whole gallery, so the answer does not depend on sharding.
     let mut shortlist = cut(&mut fanout, &estimates, plan, iq, calibration.margin(iq)).await?;
@@ -104,6 +106,7 @@ pub async fn search(
         None => {}
     }
     let compared = shortlist.size.saturating_sub(found.screened_out(shortlist.cutoff.ties));
+    rows.iter_mut().for_each(|row| plan.hide(row));
     Ok(Outcome {
         candidates: ranked(rows, query.ppi, found.scores.total(), curve.measured_to),
         shortlist,

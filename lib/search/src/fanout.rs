@@ -25,6 +25,8 @@ struct Part {
     /// Before the filters.
     prints: u64,
     scores: Histogram,
+    /// Of the scanned prints that only the conditions on attributes kept out.
+    excluded: Histogram,
     /// Of the prints that were screened.
     screen_scores: Histogram,
     /// The scan gave estimates.
@@ -97,6 +99,11 @@ impl<'a> Fanout<'a> {
         Ok(self.merged(|part| &part.scores))
     }
 
+    /// After `score`: the scores of the prints that only the conditions on attributes kept out.
+    pub fn excluded(&self) -> Histogram {
+        self.merged(|part| &part.excluded)
+    }
+
     /// Replaces the best estimates by exact scores. Gives the index scores and the screen scores of
     /// the whole gallery. A later call must not name a higher level, since exact scores stay.
     pub async fn rescore(&mut self, request: RescoreRequest) -> Result<(Histogram, Histogram)> {
@@ -148,7 +155,10 @@ impl<'a> Fanout<'a> {
         let cause = match (found.scores.total(), found.prints) {
             (1.., _) => return Ok(()),
             (0, 0) => format!("the gallery {:?} holds no prints", self.shards.gallery()),
-            (0, _) => "no print in the gallery passes the filters on fingers and subjects".into(),
+            (0, _) => {
+                "no print in the gallery passes the filters on fingers, subjects and attributes"
+                    .into()
+            }
         };
         Err(self.absence().unwrap_or(Code::Refused.because(cause)))
     }
@@ -260,6 +270,7 @@ impl<'a> Fanout<'a> {
             shards: scored,
             prints: answer.scored.iter().map(|scored| scored.prints).sum(),
             scores: decoded(&answer.histogram)?,
+            excluded: answer.excluded.as_deref().map(decoded).transpose()?.unwrap_or_default(),
             screen_scores: Histogram::default(),
             estimated: answer.estimated,
             awaits_rescoring: answer.estimated,

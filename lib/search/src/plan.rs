@@ -6,11 +6,14 @@ use ridgeline_fingerprint::calibration::Curve;
 use ridgeline_fingerprint::reduction::{Bounds, Histogram, Rule, Shortlist};
 use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_formats::finger;
-use ridgeline_proto::peer::{RerankRequest, RescoreRequest, ScoredIndex};
+use ridgeline_proto::peer::{Condition, RerankRequest, RescoreRequest, ScoredIndex, ScoredPrint};
 use ridgeline_proto::v1::{Index, SearchOptions};
 use ridgeline_proto::{Result, invalid};
 
 const DEFAULT_TOP: u32 = 20;
+const MAX_CONDITIONS: usize = 1000;
+/// However few prints pass the conditions on attributes, this many of them are compared.
+const MIN_FILTERED_SHORTLIST: u64 = 100;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -19,6 +22,8 @@ pub struct Plan {
     pub fingers: Option<Vec<u8>>,
     pub subjects: Vec<String>,
     pub report_subjects: Vec<String>,
+    pub conditions: Vec<Condition>,
+    pub hide_attributes: bool,
     pub index: ScoredIndex,
     pub rerank: bool,
     pub rule: Rule,
@@ -41,7 +46,16 @@ impl Plan {
         let fingers =
             options.fingers.iter().map(|code| finger::parse(&code.to_string()).map_err(invalid));
         let fingers: BTreeSet<_> = fingers.collect::<Result<_>>()?;
+        if options.r#where.len() > MAX_CONDITIONS {
+            return Err(invalid(format!("a search has up to {MAX_CONDITIONS} conditions")));
+        }
         Ok(Self {
+            conditions: options
+                .r#where
+                .iter()
+                .map(|text| condition(text))
+                .collect::<Result<_>>()?,
+            hide_attributes: options.hide_attributes,
             top: options.top.unwrap_or(DEFAULT_TOP),
             fingers: (!fingers.is_empty()).then(|| Vec::from_iter(fingers)),
             subjects: options.subjects,
@@ -79,6 +93,27 @@ impl Plan {
             Vec::new()
         } else {
             fingers.iter().copied().map(u32::from).collect()
+        }
+    }
+
+    /// The plan for a gallery of which the conditions let only a part pass. The default lower bound
+    /// shrinks, so the search is quicker, but it still covers every passing print that the bound would
+    /// have kept without the conditions. It does so twice over, since these scores are estimates.
+    pub fn for_passing(&self, passing: &Histogram, mut all: Histogram) -> Self {
+        let mut plan = self.clone();
+        if all.total() > 0 && self.bounds.min == Bounds::default().min {
+            all.merge(passing);
+            let kept = passing.at_least(Shortlist::new(0, self.bounds, &all).cutoff.level);
+            let needed = (2 * kept).max(MIN_FILTERED_SHORTLIST).max(self.top.into());
+            plan.bounds.min = needed.min(self.bounds.min);
+        }
+        plan
+    }
+
+    /// Takes out of a row what the caller does not want to see.
+    pub fn hide(&self, row: &mut ScoredPrint) {
+        if let Some(print) = row.print.as_mut().filter(|_| self.hide_attributes) {
+            print.attributes.clear();
         }
     }
 
@@ -128,6 +163,15 @@ impl Plan {
     }
 }
 
+fn condition(text: &str) -> Result<Condition> {
+    match text.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
+        Some((name, value)) if !name.is_empty() && !value.is_empty() => {
+            Ok(Condition { name: name.into(), value: value.into() })
+        }
+        _ => Err(invalid(format!("the condition {text:?} is not NAME=VALUE, such as sex=F"))),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use ridgeline_fingerprint::reduction::Level;
@@ -154,6 +198,18 @@ mod tests {
             plan(false).reranking(&shortlist.with_screen_scores(&scores)).min_screen_score,
             970
         );
+    }
+
+    #[test]
+    fn conditions_shorten_the_shortlist_only_by_prints_that_fail_them() {
+        let scores = |levels: std::ops::Range<u16>, prints| {
+            Histogram::from_bins(levels.map(|level| (Level(level), prints)))
+        };
+        let plan = Plan::new(SearchOptions::default()).unwrap();
+        let bound = |passing, excluded| plan.for_passing(&passing, excluded).bounds.min;
+        assert_eq!(bound(scores(0..1000, 1), scores(0..1000, 9)), 100);
+        assert_eq!(bound(scores(1000..2000, 1), scores(0..1000, 9)), 500, "all the best pass");
+        assert_eq!(bound(scores(0..1000, 1), Histogram::default()), 500);
     }
 
     #[test]

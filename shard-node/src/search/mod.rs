@@ -1,10 +1,12 @@
 //! The steps of a search on a shard node, and what is kept between them.
 
+mod filter;
 mod handles;
 mod pool;
 mod rerank;
 mod score;
 mod scores;
+mod verify;
 
 use std::sync::{Arc, Mutex};
 
@@ -13,6 +15,7 @@ use ridgeline_consensus::{Claim, Host, Memory};
 use ridgeline_fingerprint::Calibration;
 use ridgeline_proto::peer::{
     RerankRequest, RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
+    VerifyRequest, VerifyResponse,
 };
 use ridgeline_proto::{Bytes, Code, Result};
 
@@ -81,6 +84,20 @@ impl Searches {
             self.handles.put_back(request.handle, scores);
         }
         Ok(response)
+    }
+
+    /// Like the later steps of a search, it is never refused for overload.
+    pub async fn verify(
+        &self,
+        host: &Host<Shard>,
+        request: VerifyRequest,
+    ) -> Result<VerifyResponse> {
+        let _admitted = self.pool.admit();
+        let calibration = self.calibration(&request.calibration)?;
+        let data = host.read(request.shard).await?.data;
+        self.pool
+            .run(move |cancelled| verify::verify(&data, &request, &calibration, cancelled))
+            .await
     }
 
     /// A search that needs more than the limit can still run alone.

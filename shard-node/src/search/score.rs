@@ -5,28 +5,28 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use ridgeline_consensus::{Claim, Data, StateMachine, View};
+use ridgeline_fingerprint::reduction::Histogram;
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Calibration, IndexChoice, IndexScores, Probe};
+use ridgeline_fingerprint::{Bits, Calibration, IndexChoice, IndexScores, Probe};
 use ridgeline_index::Query;
 use ridgeline_proto::peer::{FailedShard, ScoreRequest, ScoreResponse, ScoredIndex, ScoredShard};
 use ridgeline_proto::{Code, Result};
 
+use super::filter::Filter;
 use super::pool::Cancelled;
 use super::scores::{ScoredPart, Scores};
+use crate::attributes::TagTable;
 use crate::index::{Index, Part};
 use crate::stored::{Row, subject_hash};
 use crate::{Generation, Shard};
 
-struct Filter {
-    fingers: Vec<u32>,
-    subjects: HashSet<u64>,
-}
-
-impl Filter {
-    fn passes(&self, row: &Row) -> bool {
-        (self.fingers.is_empty() || row.finger == 0 || self.fingers.contains(&row.finger))
-            && (self.subjects.is_empty() || self.subjects.contains(&row.subject))
-    }
+/// One shard's part in a scan.
+struct Scanned {
+    data: Data,
+    index: Arc<Index>,
+    tags: Arc<TagTable>,
+    /// The rows up to this one are left out.
+    after: u64,
 }
 
 /// `views` has each shard of the request after its read barrier. The handle is left to the caller.
@@ -40,10 +40,12 @@ pub fn score(
     let mut response = ScoreResponse::default();
     let mut indexes = Vec::new();
     for (&shard, view) in request.shards.iter().zip(views) {
-        match view.map_err(Into::into).and_then(|view| whole_index(view, request.generation)) {
-            Ok((data, index)) => {
-                response.scored.push(ScoredShard { shard, prints: index.prints() });
-                indexes.push((data, index, request.after_rows.get(&shard).copied().unwrap_or(0)));
+        let after = request.after_rows.get(&shard).copied().unwrap_or(0);
+        match view.map_err(Into::into).and_then(|view| whole_index(view, request.generation, after))
+        {
+            Ok(scanned) => {
+                response.scored.push(ScoredShard { shard, prints: scanned.index.prints() });
+                indexes.push(scanned);
             }
             Err(error) => response.failed.push(FailedShard { shard, cause: error.message }),
         }
@@ -65,8 +67,10 @@ pub fn score(
         choice,
         claim,
     };
-    let filter = Filter { fingers: request.fingers, subjects: hashes(&request.subjects) };
-    scores.parts = estimate(&scores, &filter, &indexes, cancelled)?;
+    let excluded: Vec<Vec<Bits>>;
+    (scores.parts, excluded) = estimate(&scores, &Filter::of(&request), &indexes, cancelled)?;
+    let excluded: Histogram = excluded.into_iter().flatten().collect();
+    response.excluded = (excluded.total() > 0).then(|| excluded.encode().into());
     response.estimated = choice.reads(IndexChoice::Patch);
     if response.estimated && !request.estimate {
         scores.rescore(0, cancelled)?;
@@ -77,7 +81,7 @@ pub fn score(
 }
 
 /// Fails unless every print of the shard is in the generation's index.
-fn whole_index(view: View<Shard>, generation: Generation) -> Result<(Data, Arc<Index>)> {
+fn whole_index(view: View<Shard>, generation: Generation, after: u64) -> Result<Scanned> {
     view.data.check()?;
     let contents = view.machine.contents();
     view.machine.fits()?;
@@ -88,26 +92,26 @@ fn whole_index(view: View<Shard>, generation: Generation) -> Result<(Data, Arc<I
             format!("only {indexed} of its {prints} prints have a template of these models");
         return Err(Code::Refused.because(cause));
     }
-    Ok((view.data, index))
+    Ok(Scanned { tags: view.machine.tags.clone(), data: view.data, index, after })
 }
 
+/// Also gives the scores of the prints that only the conditions kept out.
 fn estimate(
     Scores { probe, calibration, choice, query, .. }: &Scores,
     filter: &Filter,
-    indexes: &[(Data, Arc<Index>, u64)],
+    indexes: &[Scanned],
     cancelled: &Cancelled,
-) -> Result<Vec<ScoredPart>> {
+) -> Result<(Vec<ScoredPart>, Vec<Vec<Bits>>)> {
     let to_bits = calibration.index_bits(probe, *choice);
     let parts: Vec<_> = indexes
         .iter()
-        .flat_map(|(data, index, after)| {
-            index.parts.iter().map(move |part| (data, index, *after, part))
-        })
+        .flat_map(|scanned| scanned.index.parts.iter().map(move |part| (scanned, part)))
         .collect();
-    let score_part = |(data, index, after, part): (&Data, &Arc<Index>, u64, &Arc<Part>)| {
+    let score_part = |(Scanned { data, index, tags, after }, part): (&Scanned, &Arc<Part>)| {
         cancelled.check()?;
-        let is_wanted = |row: &Row| row.number > after && filter.passes(row) && index.is_live(row);
-        if !part.rows.iter().any(is_wanted) {
+        let is_wanted = |row: &Row| row.number > *after && filter.passes(row) && index.is_live(row);
+        let excluded = filter.excluded(&part.rows, tags);
+        if excluded.len() == part.rows.len() || !part.rows.iter().any(is_wanted) {
             return Ok(None);
         }
         let (mut patches, mut votes) = (Vec::new(), Vec::new());
@@ -118,14 +122,17 @@ fn estimate(
         let scores =
             patches.iter().zip(&votes).map(|(&patch, &votes)| IndexScores::new(patch, votes));
         let rows = part.rows.iter().zip(scores);
-        let bits = rows.map(|(row, scores)| is_wanted(row).then(|| to_bits(scores))).collect();
-        Ok(Some(ScoredPart {
+        let mut bits: Vec<_> =
+            rows.map(|(row, scores)| is_wanted(row).then(|| to_bits(scores))).collect();
+        let excluded = Vec::from_iter(excluded.into_iter().filter_map(|at| bits[at].take()));
+        let scored = ScoredPart {
             data: data.clone(),
             part: part.clone(),
             votes,
             bits,
             screen_scores: Vec::new(),
-        }))
+        };
+        Ok(Some((scored, excluded)))
     };
     parts.into_par_iter().with_max_len(1).map(score_part).filter_map(Result::transpose).collect()
 }

@@ -3,6 +3,7 @@
 use prost::Message;
 use ridgeline_consensus::Result;
 
+use super::describe::forget_subject;
 use super::{Outcome, Transaction};
 use crate::stored::{self, StoredPrint, Tombstone};
 use crate::{PrintId, catalogue};
@@ -12,7 +13,7 @@ impl Transaction<'_> {
         let prints = catalogue::prints_of(self.changes.data(), subject)?;
         let removed = self.remove_older(as_of, &prints)?;
         if !removed.is_empty() && removed.len() == prints.len() {
-            self.effects.totals.subjects -= 1;
+            forget_subject(self, subject)?;
         }
         self.write_tombstone(
             stored::subject_tombstone_key(stored::subject_hash(subject)),
@@ -22,13 +23,11 @@ impl Transaction<'_> {
     }
 
     pub(super) fn delete_print(&mut self, as_of: u64, id: PrintId) -> Result<Outcome> {
-        let siblings = match self.get::<StoredPrint>(&stored::print_key(id))? {
-            Some(print) => catalogue::prints_of(self.changes.data(), &print.record.subject)?,
-            None => Vec::new(),
-        };
+        let print: StoredPrint = self.get(&stored::print_key(id))?.unwrap_or_default();
+        let siblings = catalogue::prints_of(self.changes.data(), &print.record.subject)?;
         let removed = self.remove_older(as_of, &[id])?;
         if !removed.is_empty() && siblings == [id] {
-            self.effects.totals.subjects -= 1;
+            forget_subject(self, &print.record.subject)?;
         }
         self.write_tombstone(stored::print_tombstone_key(id), as_of, removed)
     }

@@ -1,14 +1,16 @@
 //! The commands in a shard's log, and what they do.
 
 mod delete;
+mod describe;
 mod put;
 
 use prost::{Message, Oneof};
 use ridgeline_consensus::{Changes, Error, Result};
 use ridgeline_fingerprint::IndexEntry;
 use ridgeline_proto::Bytes;
-use ridgeline_proto::peer::{PrintRecord, PutOutcome};
+use ridgeline_proto::peer::{DescribeRequest, PrintRecord, PutKind, PutOutcome};
 
+use crate::attributes::Tags;
 use crate::stored::{self, Row, Tombstone, Totals};
 use crate::{Generation, PrintId};
 
@@ -17,7 +19,7 @@ pub struct Command {
     /// The last entry that the writer had seen when it began.
     #[prost(uint64, tag = "1")]
     pub as_of: u64,
-    #[prost(oneof = "Action", tags = "2, 3, 4, 5, 6")]
+    #[prost(oneof = "Action", tags = "2, 3, 4, 5, 6, 7")]
     pub action: Option<Action>,
 }
 
@@ -34,6 +36,8 @@ pub enum Action {
     /// Drops the chunks that have no record. An upload that is still going must start again.
     #[prost(message, tag = "6")]
     SweepUploads(()),
+    #[prost(message, tag = "7")]
+    Describe(DescribeRequest),
 }
 
 /// A piece of a source, sent ahead of its print.
@@ -66,6 +70,8 @@ pub struct Put {
     /// As in `PutPrintRequest`.
     #[prost(fixed64, repeated, tag = "10")]
     pub only_with: Vec<PrintId>,
+    #[prost(enumeration = "PutKind", tag = "11")]
+    pub kind: i32,
 }
 
 /// The reply to a command. It is never stored.
@@ -95,6 +101,8 @@ pub struct Effects {
     pub totals: Totals,
     pub added: Vec<(Generation, Row, IndexEntry)>,
     pub removed: Vec<(Generation, u64)>,
+    /// By the hash of the subject.
+    pub tags: Vec<(u64, Tags)>,
 }
 
 /// One command being applied.
@@ -120,6 +128,7 @@ impl Transaction<'_> {
             Action::Put(put) => self.put(as_of, *put),
             Action::DeleteSubject(subject) => self.delete_subject(as_of, &subject),
             Action::DeletePrint(print) => self.delete_print(as_of, print),
+            Action::Describe(request) => describe::describe(self, request),
             Action::SweepUploads(()) => self.sweep_uploads().map(|()| Outcome::default()),
         }
     }

@@ -1,13 +1,13 @@
-//! Adds a print, or replaces its template.
+//! Adds a print, replaces its template, or gives it another subject or finger.
 
 use prost::Message;
 use ridgeline_consensus::{Error, Result};
 use ridgeline_fingerprint::Template;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_proto::Bytes;
-use ridgeline_proto::peer::{PrintRecord, PutOutcome};
+use ridgeline_proto::peer::{PrintRecord, PutKind, PutOutcome};
 
-use super::{Chunk, Outcome, Put, Transaction};
+use super::{Chunk, Outcome, Put, Transaction, describe};
 use crate::stored::{self, Row, StoredPrint, Upload};
 use crate::{Generation, PrintId, catalogue};
 
@@ -23,7 +23,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub(super) fn put(&mut self, as_of: u64, put: Put) -> Result<Outcome> {
+    pub(super) fn put(&mut self, as_of: u64, mut put: Put) -> Result<Outcome> {
         let Some(old) = self.get::<StoredPrint>(&stored::print_key(put.record.id))? else {
             if !put.only_with.is_empty() {
                 let held = catalogue::prints_of(self.changes.data(), &put.record.subject)?;
@@ -37,10 +37,15 @@ impl Transaction<'_> {
             return self.store(put, None);
         };
         if (&old.record.subject, old.record.finger) != (&put.record.subject, put.record.finger) {
-            return Ok(Outcome::refused("another print has the same id"));
+            return match put.kind() {
+                PutKind::Correction if old.corrected <= as_of => self.store(put, Some(old)),
+                PutKind::Correction => Ok(Outcome::of_put(PutOutcome::Unchanged)),
+                _ => Ok(Outcome::refused("another print has the same id")),
+            };
         }
         let same_resolution = old.record.ppi == put.record.ppi;
         if !same_resolution && old.corrected <= as_of {
+            put.record.merges.clone_from(&old.record.merges);
             return self.store(put, Some(old));
         }
         self.discard_upload(old.record.id, &old.chunks)?;
@@ -53,7 +58,7 @@ impl Transaction<'_> {
     }
 
     fn store(&mut self, put: Put, old: Option<StoredPrint>) -> Result<Outcome> {
-        let (id, subject) = (put.record.id, &put.record.subject);
+        let (id, subject, kind) = (put.record.id, &put.record.subject, put.kind());
         let upload: Upload = self.get(&stored::upload_key(id))?.unwrap_or_default();
         let old_chunks = old.as_ref().map_or(&[][..], |old| &old.chunks);
         let is_held = |hash| upload.chunks.contains(hash) || old_chunks.contains(hash);
@@ -71,16 +76,32 @@ impl Transaction<'_> {
             (PutOutcome::Updated, old.added, old.record.enrolled_at)
         } else {
             self.effects.totals.prints += 1;
-            if catalogue::prints_of(self.changes.data(), subject)?.is_empty() {
-                self.effects.totals.subjects += 1;
-            }
-            self.changes.put(stored::subject_key(subject, id), []);
             (PutOutcome::Added, self.index, put.record.enrolled_at)
         };
-        let record = PrintRecord { enrolled_at, ..put.record };
+        self.list_under(subject, id, old.as_ref().map(|old| &*old.record.subject))?;
+        let mut record = PrintRecord { enrolled_at, ..put.record };
+        describe::join(self, &mut record, kind)?;
         let print = StoredPrint { record, chunks, added, corrected: self.index, rows: [].into() };
         self.add_template(print, put.generation, put.template)?;
         Ok(Outcome::of_put(outcome))
+    }
+
+    /// Puts a print among a subject's, and takes it from those of its former subject.
+    fn list_under(&mut self, subject: &str, id: PrintId, former: Option<&str>) -> Result<()> {
+        if former == Some(subject) {
+            return Ok(());
+        }
+        if catalogue::prints_of(self.changes.data(), subject)?.is_empty() {
+            self.effects.totals.subjects += 1;
+        }
+        if let Some(former) = former {
+            if catalogue::prints_of(self.changes.data(), former)? == [id] {
+                describe::forget_subject(self, former)?;
+            }
+            self.changes.delete(stored::subject_key(former, id));
+        }
+        self.changes.put(stored::subject_key(subject, id), []);
+        Ok(())
     }
 
     fn add_template(

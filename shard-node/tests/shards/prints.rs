@@ -67,7 +67,7 @@ pub fn print(shard: u64, id: u64, subject: &str, finger: u32) -> PutPrintRequest
         print: Some(record),
         source: source(id, 100).into(),
         template: template(id).encode().into(),
-        only_with: Vec::new(),
+        ..PutPrintRequest::default()
     }
 }
 

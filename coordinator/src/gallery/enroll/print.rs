@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use ridgeline_formats::{Claim, Record};
-use ridgeline_proto::peer::{PrintRecord, PutOutcome, PutPrintRequest};
+use ridgeline_proto::peer::{PrintRecord, PutKind, PutOutcome, PutPrintRequest};
 use ridgeline_proto::v1::enrolment::Status;
 use ridgeline_proto::v1::{self, Enrolment};
 use ridgeline_proto::{Code, Result, id_text};
@@ -97,6 +97,7 @@ impl Enroller {
             name: file.name.clone(),
             minutiae_only: record.source.is_minutiae(),
             enrolled_at: unix_seconds(),
+            ..PrintRecord::default()
         };
         let answer = |status| Enrolment {
             print: Some(v1::Print::from(print.clone())),
@@ -123,6 +124,7 @@ impl Enroller {
             source: request.source,
             template: extracted.features.clone(),
             only_with: file.only_with.clone(),
+            kind: PutKind::Enrolment.into(),
         };
         let store = async { self.put(gallery, shard, &put).await.map(answer) };
         self.audit.record_change(audit_entry(gallery), store, describe).await.map(with_template)

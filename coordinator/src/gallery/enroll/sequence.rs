@@ -4,9 +4,8 @@
 //! impressions are enrolled as the card numbers them, so one of the two is always found.
 
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
-use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::template::Encoded;
-use ridgeline_fingerprint::{Bits, Calibration, Probe, Radians, Template};
+use ridgeline_fingerprint::{Bits, Calibration, Probe, Template};
 use ridgeline_formats::{Entry, finger};
 use ridgeline_node::blocking;
 
@@ -72,7 +71,7 @@ fn faults(
 ) -> Vec<(usize, String)> {
     let (mut faults, mut unmatched) = (Vec::new(), 0);
     for flat in plain {
-        let probe = probe(&flat.template);
+        let probe = Probe::of_template(&flat.template);
         let matcher = Matcher::new(&probe, &calibration.score_model);
         let score = |Impression { template, .. }: &Impression| {
             let comparison =
@@ -102,20 +101,4 @@ fn faults(
         faults.push((plain[0].entry, note.into()));
     }
     faults
-}
-
-/// All that the matcher reads of a probe.
-fn probe(template: &Template) -> Probe {
-    let (direction, tolerance) = (Radians::UP, Radians(std::f32::consts::PI));
-    Probe {
-        iq: Bits::default(),
-        hypotheses: Vec::new(),
-        minutia_query: Default::default(),
-        readings: vec![Reading {
-            detail: template.detail.clone(),
-            mirrored: false,
-            direction,
-            tolerance,
-        }],
-    }
 }

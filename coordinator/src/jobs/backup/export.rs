@@ -25,7 +25,7 @@ impl Backups {
         let describe = |gallery: Gallery| {
             gallery.check_restored()?;
             let shards = gallery.shard_numbers().end;
-            Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards })
+            Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards, corrections: 0 })
         };
         let galleries = stored.into_iter().map(describe).collect::<Result<Vec<_>>>();
         let entry = AuditEntry::new(caller, Action::Backup, json!({}));

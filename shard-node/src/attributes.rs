@@ -1,0 +1,65 @@
+//! The subjects' attributes as a scan reads them: hashed, and in memory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::RwLock;
+
+use prost::Message;
+use ridgeline_consensus::{Data, Result};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use crate::stored::{self, subject_hash};
+
+/// One subject's attributes. It is a stored record.
+#[derive(Clone, PartialEq, Message)]
+pub struct Tags {
+    /// The hash of each name, and then that of its value.
+    #[prost(fixed64, repeated, tag = "1")]
+    hashes: Vec<u64>,
+}
+
+impl Tags {
+    pub fn of(attributes: &BTreeMap<String, String>) -> Self {
+        Self {
+            hashes: attributes.iter().flat_map(|(name, value)| [tag(name), tag(value)]).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.hashes.is_empty()
+    }
+
+    pub fn value_of(&self, name: u64) -> Option<u64> {
+        self.hashes.as_chunks().0.iter().find(|[own, _]| *own == name).map(|[_, value]| *value)
+    }
+}
+
+/// Stands for a name or a value, however it is spelled.
+pub fn tag(text: &str) -> u64 {
+    subject_hash(&Vec::from_iter(folded(text).split_whitespace()).join(" "))
+}
+
+/// Without capitals and accents, which people type or leave out as they please.
+pub fn folded(text: &str) -> String {
+    text.nfkd().filter(|&it| !is_combining_mark(it)).flat_map(char::to_lowercase).collect()
+}
+
+/// By the hash of the subject. A subject without attributes is left out.
+#[derive(Default)]
+pub struct TagTable(pub RwLock<HashMap<u64, Tags>>);
+
+impl TagTable {
+    pub fn load(data: &Data) -> Result<Self> {
+        let table = Self::default();
+        data.scan(stored::TAGS, b"", |key, value| {
+            table.set(stored::subject_of_tags(key)?, Tags::decode(value)?);
+            Ok(true)
+        })?;
+        Ok(table)
+    }
+
+    pub fn set(&self, subject: u64, tags: Tags) {
+        let mut table = self.0.write().unwrap();
+        _ = if tags.is_empty() { table.remove(&subject) } else { table.insert(subject, tags) };
+    }
+}
