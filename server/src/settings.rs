@@ -123,6 +123,9 @@ pub struct InferenceSettings {
     /// What runs the models; `auto` takes a GPU if one is usable
     #[arg(long, env = "RIDGELINE_DEVICE", default_value = "auto")]
     pub device: DeviceName,
+    /// Use only this GPU, counted from 0 [default: all with cuda, and the fastest with webgpu]
+    #[arg(long, value_name = "N", env = "RIDGELINE_GPU")]
+    pub gpu: Option<u16>,
     /// How many prints are extracted at once [default: one for each core]
     #[arg(long, value_name = "N", env = "RIDGELINE_EXTRACT_THREADS")]
     pub extract_threads: Option<NonZeroUsize>,

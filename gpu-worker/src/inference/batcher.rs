@@ -6,7 +6,7 @@ use std::sync::mpsc::{Sender, TryRecvError, channel};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Input values in one run, unless a single request has more.
-const MAX_VALUES: usize = 8 << 20;
+pub(super) const MAX_VALUES: usize = 8 << 20;
 
 type Answer = Result<Vec<f32>, String>;
 
@@ -22,7 +22,7 @@ pub(super) struct Batcher {
     device: Mutex<()>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -65,7 +65,7 @@ fn run_together(batch: &[Request], network: impl Fn(&[usize], &[f32]) -> Answer)
     shape[0] = batch.iter().map(|request| request.shape[0]).sum();
     let input: Vec<f32> = batch.iter().flat_map(|request| &request.input).copied().collect();
     let mut output =
-        network(&shape, &input).map(|output| (output.len() / shape[0], output.into_iter()));
+        network(&shape, &input).map(|output| (output.len() / shape[0].max(1), output.into_iter()));
     for request in batch {
         let own = match &mut output {
             Ok((row, values)) => Ok(values.take(request.shape[0] * *row).collect()),
