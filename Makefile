@@ -6,7 +6,7 @@ ifdef RUSTFLAGS
 export RUSTFLAGS += -C link-arg=-Wl,-rpath,$(CURDIR)/.native/env/lib
 endif
 
-.PHONY: demo test test-console test-training build image accuracy bench lint reference setup
+.PHONY: demo test test-console test-python test-gpu test-dist test-training build dist image accuracy bench lint reference setup
 
 # Searches a few synthetic latents and draws the result.
 demo: build
@@ -21,6 +21,18 @@ test: setup
 # Drives the console in headless Chromium.
 test-console: build
 	scripts/test-console
+
+# Installs the Python client in each way that users do, and runs it against `ridgeline serve`.
+test-python: build
+	scripts/test-python target/release/ridgeline
+
+# Runs the networks through WebGPU on Mesa's software Vulkan.
+test-gpu: build
+	scripts/test-gpu target/release/ridgeline
+
+# Unpacks the archive elsewhere and runs it, in a bare Debian container too if there is Docker.
+test-dist: dist
+	scripts/test-dist target/release/ridgeline
 
 # Runs every stage of training at a tiny size.
 test-training: training/.venv/installed setup
@@ -37,6 +49,10 @@ training/.venv/installed: training/pyproject.toml
 # Leaves target/release/ridgeline.
 build: setup
 	cargo build $(CARGO_FLAGS) --bin ridgeline
+
+# Leaves target/dist/ridgeline-VERSION-TARGET.tar.gz, which runs wherever it is unpacked.
+dist: build
+	scripts/dist target/release/ridgeline
 
 # The container image. docs/guides/operations.md says how to run it.
 image: build

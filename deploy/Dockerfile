@@ -2,12 +2,8 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
-COPY bin /opt/ridgeline/bin
-COPY lib /opt/ridgeline/lib
-COPY LICENSE /opt/ridgeline/
-ENV PATH=/opt/ridgeline/bin:$PATH \
-    LD_LIBRARY_PATH=/opt/ridgeline/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-    ORT_DYLIB_PATH=/opt/ridgeline/lib/libonnxruntime.so
+COPY ridgeline /opt/ridgeline
+ENV PATH=/opt/ridgeline/bin:$PATH
 
 # A new volume takes its owner from the image. The program is run to show that the base suits it.
 RUN install -d -o 65532 -g 65532 -m 700 /data /secrets && ridgeline --version

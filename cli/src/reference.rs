@@ -1,8 +1,12 @@
-//! Keeps `docs/reference/commands.md` the same as what clap knows of the commands.
+//! Writes what clap knows of the commands: `docs/reference/commands.md`, and the manual pages and
+//! shell completions of the archive.
 
 use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
 
 use clap::{Arg, Command, CommandFactory};
+use clap_complete::Shell;
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/commands.md");
 const HEAD: &str = "# Commands and options
@@ -54,7 +58,33 @@ fn the_command_reference_is_current() {
     program.build();
     describe(&program, "ridgeline", &mut page);
     if std::env::var_os("RIDGELINE_WRITE_REFERENCE").is_some() {
-        std::fs::write(PAGE, &page).unwrap();
+        fs::write(PAGE, &page).unwrap();
     }
-    assert!(std::fs::read_to_string(PAGE).unwrap() == page, "run `make reference`");
+    assert!(fs::read_to_string(PAGE).unwrap() == page, "run `make reference`");
+}
+
+/// `scripts/dist` keeps the files, by naming their folder in `RIDGELINE_WRITE_SHARE`.
+#[test]
+fn the_manual_pages_and_completions_cover_the_options() {
+    let scratch = tempfile::tempdir().unwrap();
+    let share =
+        std::env::var_os("RIDGELINE_WRITE_SHARE").map_or(scratch.path().into(), PathBuf::from);
+    let pages = share.join("man/man1");
+    fs::create_dir_all(&pages).unwrap();
+    clap_mangen::generate_to(crate::Call::command(), &pages).unwrap();
+    let page = |name| fs::read_to_string(pages.join(name)).unwrap();
+    assert!(page("ridgeline.1").contains(r"ridgeline\-search(1)"));
+    assert!(page("ridgeline-search.1").contains(r"min\-shortlist"));
+
+    for (shell, file) in [
+        (Shell::Bash, "bash-completion/completions/ridgeline"),
+        (Shell::Zsh, "zsh/site-functions/_ridgeline"),
+        (Shell::Fish, "fish/vendor_completions.d/ridgeline.fish"),
+    ] {
+        let (file, mut script) = (share.join(file), Vec::new());
+        clap_complete::generate(shell, &mut crate::Call::command(), "ridgeline", &mut script);
+        assert!(String::from_utf8_lossy(&script).contains("min-shortlist"), "{shell}");
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, script).unwrap();
+    }
 }
