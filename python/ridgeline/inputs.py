@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
@@ -79,7 +80,7 @@ def checked_for_enrolment(inputs: list[Input], by_name: bool) -> list[Input]:
 
     def fault(file: Input) -> str | None:
         if file.finger is not None and not (
-            isinstance(file.finger, int) and 0 <= file.finger < 256
+            isinstance(file.finger, int | Integral) and 0 <= file.finger < 256
         ):
             return f"the finger {file.finger!r} is not an ANSI/NIST position code"
         if file.subject is None:
