@@ -20,7 +20,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         fs::create_dir_all(&folder)?;
         fs::write(folder.join("descriptors"), compiler.encode_file_descriptor_set())?;
         let mut methods = Vec::new();
-        for service in compiler.descriptor_pool().services() {
+        let (pool, own) = (compiler.descriptor_pool(), format!("ridgeline.{package}"));
+        for service in pool.services().filter(|service| service.package_name() == own) {
             let name = service.full_name();
             methods.extend(service.methods().map(|method| format!("/{name}/{}", method.name())));
         }

@@ -33,6 +33,9 @@ fn allowed_roles(method: &str) -> &'static [&'static str] {
             &["enrol"]
         }
         "Galleries/Calibrate" => &[],
+        "People/SearchPerson" | "People/Compare" => &["search"],
+        "People/ListPeople" | "People/ListDuplicates" => &["search", "enrol"],
+        method if method.starts_with("People/") => &["enrol"],
         "Casework/ReviewConflict" => &["review"],
         "Casework/PauseUnsolved" => &["enrol"],
         "Casework/CatchUpUnsolved" => &["search", "enrol"],

@@ -17,6 +17,7 @@ mod gallery;
 mod http;
 mod import;
 mod operations;
+mod people;
 mod screen;
 mod slaps;
 mod storage;

@@ -11,6 +11,7 @@ use ridgeline_proto::link::Link;
 use ridgeline_proto::v1::casework_client;
 use ridgeline_proto::v1::galleries_client::GalleriesClient;
 use ridgeline_proto::v1::operations_client::OperationsClient;
+use ridgeline_proto::v1::people_client;
 use ridgeline_proto::{Error, MAX_MESSAGE_BYTES};
 use ridgeline_server::{Embedded, EmbeddedSettings};
 use tempfile::TempDir;
@@ -30,6 +31,7 @@ const FAILOVER_TIMEOUT: Duration = Duration::from_secs(3);
 const UNREADY_HANDICAP: Duration = Duration::from_secs(1);
 
 pub type Client = GalleriesClient<Link>;
+pub type PeopleClient = people_client::PeopleClient<Link>;
 pub type CaseworkClient = casework_client::CaseworkClient<Link>;
 
 /// Where the galleries are.
@@ -199,6 +201,15 @@ impl Connection {
 
     pub fn casework(&self) -> CaseworkClient {
         CaseworkClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn people(&self) -> PeopleClient {
+        PeopleClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// No job runs in the background then, so the command must drive it.
+    pub fn is_embedded(&self) -> bool {
+        self.embedded.is_some()
     }
 
     pub fn operations(&self) -> OperationsClient<Link> {

@@ -4,12 +4,15 @@ mod audit;
 mod backup;
 mod calibrate;
 mod case;
+mod chart;
 mod cluster;
+mod compare;
 mod connection;
 mod delete;
 mod delete_gallery;
 mod demo;
 mod drain;
+mod duplicates;
 mod enroll;
 mod eval;
 mod inputs;
@@ -29,6 +32,7 @@ mod servers;
 mod settings_file;
 mod sheet;
 mod status;
+mod subject;
 mod synth;
 mod table;
 mod token;
@@ -61,10 +65,16 @@ enum Command {
     Enroll(enroll::Args),
     /// List the candidates for each probe
     Search(search::Args),
+    /// Compare two files, or a file and an enrolled print
+    Compare(compare::Args),
     /// Show what is read and extracted from a file
     Inspect(inspect::Args),
     /// List a gallery's prints, or the files of a batch that it lacks
     List(list::Args),
+    /// Look people up, set their attributes, and correct a wrong subject or finger
+    Subject(subject::Args),
+    /// List the subjects that share a finger
+    Duplicates(duplicates::Args),
     /// Remove subjects or single prints
     Delete(delete::Args),
     /// Remove a gallery, such as one whose name was mistyped
@@ -139,8 +149,11 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
         // Gallery commands.
         Command::Enroll(args) => enroll::run(args, output).await,
         Command::Search(args) => search::run(args, output).await,
+        Command::Compare(args) => compare::run(args, output).await,
         Command::Inspect(args) => inspect::run(args, output).await,
         Command::List(args) => list::run(args, output).await,
+        Command::Subject(args) => subject::run(args, output).await,
+        Command::Duplicates(args) => duplicates::run(args, output).await,
         Command::Delete(args) => delete::run(args, output).await,
         Command::DeleteGallery(args) => delete_gallery::run(args, output).await,
         Command::Status(args) => status::run(args, output).await,

@@ -1,5 +1,7 @@
 //! How values read in tables and sentences.
 
+use std::collections::BTreeMap;
+
 use ridgeline_formats::finger;
 use ridgeline_proto::v1::PpiOrigin;
 
@@ -11,6 +13,11 @@ pub fn count(number: impl TryInto<u64>, thing: &str) -> String {
 
 pub fn finger(code: u32) -> &'static str {
     finger::name(code.try_into().unwrap_or(finger::UNKNOWN))
+}
+
+/// Such as "name: Ada Quill, sex: F".
+pub fn attributes(attributes: &BTreeMap<String, String>) -> String {
+    Vec::from_iter(attributes.iter().map(|(name, value)| format!("{name}: {value}"))).join(", ")
 }
 
 /// A file, or one record of it.

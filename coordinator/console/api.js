@@ -58,6 +58,17 @@ export async function upload(method, file, fields) {
   return (await send(`v1/${method}`, { method: "POST", body })).json();
 }
 
+/** A `File` of the API, for a request that carries several. */
+export async function encoded(file, ppi) {
+  const url = await new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read`));
+    reader.readAsDataURL(file);
+  });
+  return { name: file.name, content: url.split(",")[1] ?? "", ppi };
+}
+
 /** Some subjects' prints or the gallery's, stopping once there are more than `enough`. */
 export async function listPrints(subjects, enough = Infinity) {
   const response = await post("list-prints", { gallery, subjects });

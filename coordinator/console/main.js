@@ -6,13 +6,16 @@ import { address, fill, h, name, onKeys } from "./dom.js";
 import { casePage } from "./page/case.js";
 import { casesPage } from "./page/cases.js";
 import { clusterPage } from "./page/cluster.js";
+import { comparePage } from "./page/compare.js";
+import { duplicatesPage } from "./page/duplicates.js";
 import { galleryPage } from "./page/gallery.js";
 import { showKeys } from "./page/keys.js";
+import { personPage } from "./page/person.js";
 import { signInPage } from "./page/sign-in.js";
 import { startPage } from "./page/start.js";
 import { unsolvedPage } from "./page/unsolved.js";
 import { workPage } from "./page/work.js";
-import { chooseGallery, gallery, hideScores, may, session } from "./session.js";
+import { chooseGallery, gallery, hideAttributes, hideScores, may, session } from "./session.js";
 import { button, empty, loading, select } from "./widgets.js";
 import { sentence } from "./words.js";
 import { liftPage, probePage } from "./workbench/workbench.js";
@@ -21,16 +24,21 @@ import { liftPage, probePage } from "./workbench/workbench.js";
 const PAGES = {
   "": [startPage, ""],
   probe: [probePage, ""],
+  person: [personPage, "person"],
+  compare: [comparePage, "compare"],
   work: [workPage, "work"],
   cases: [casesPage, "cases"],
   case: [casePage, "cases"],
   lift: [liftPage, "cases"],
   unsolved: [unsolvedPage, "unsolved"],
   gallery: [galleryPage, "gallery"],
+  duplicates: [duplicatesPage, "gallery"],
   cluster: [clusterPage, "cluster"],
 };
 const SECTIONS = [
   ["", "Search", "search"],
+  ["person", "Person", "search"],
+  ["compare", "Compare", "search"],
   ["work", "My work", "search"],
   ["cases", "Cases", "search"],
   ["unsolved", "Unsolved", "search"],
@@ -146,5 +154,6 @@ events.addEventListener("signed-out", () => show("your session has ended"));
 events.addEventListener("changed", countQueues);
 setInterval(countQueues, COUNT_QUEUE_MILLISECONDS);
 hideScores();
+hideAttributes();
 document.body.append(bar, main, messages);
 show();

@@ -33,4 +33,12 @@ export function hideScores(hidden = remembered("scores-hidden") ?? false) {
   document.body.classList.toggle("scores-hidden", hidden);
 }
 
+/** The same for the class `attributes`, for a blind comparison. */
+export function hideAttributes(hidden = remembered("attributes-hidden") ?? false) {
+  remember("attributes-hidden", hidden);
+  document.body.classList.toggle("attributes-hidden", hidden);
+}
+
+export const attributesAreHidden = () => document.body.classList.contains("attributes-hidden");
+
 export const scoresAreHidden = () => document.body.classList.contains("scores-hidden");

@@ -75,7 +75,7 @@ export function quality(iq) {
 }
 
 /** Each way in which a search saw less than the whole gallery, with how grave it is. */
-export function limits({ result, named_subjects, deleted_candidates }) {
+export function limits({ result, options, named_subjects, deleted_candidates }) {
   const { complete, shards, missing_shards } = result.coverage;
   const fingers = result.fingers.map((finger) => FINGERS[finger].toLowerCase()).join(", ");
   return [
@@ -86,6 +86,10 @@ export function limits({ result, named_subjects, deleted_candidates }) {
     result.truncated && ["warning", "The shortlist was cut, and the mate may lie below the cut."],
     fingers && ["info", `Only these fingers, and unknown ones, were searched: ${fingers}.`],
     named_subjects && ["info", `It was limited to ${count(named_subjects, "named subject")}.`],
+    options?.where?.length > 0 && [
+      "info",
+      `Subjects whose attributes differ were left out: ${options.where.join(", ")}.`,
+    ],
     result.minutiae_only && ["info", "Minutiae only: no image was used."],
     deleted_candidates && [
       "info",

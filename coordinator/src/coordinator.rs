@@ -19,8 +19,10 @@ use crate::access::sessions::Sessions;
 use crate::access::tokens::Tokens;
 use crate::casework::cases::Cases;
 use crate::casework::conclusions::Conclusions;
+use crate::casework::corrections::Corrections;
 use crate::casework::erasure::Erasure;
 use crate::casework::lists::Lists;
+use crate::casework::persons::Persons;
 use crate::casework::probes::FiledProbes;
 use crate::casework::report::Reports;
 use crate::casework::retention::Retentions;
@@ -37,9 +39,12 @@ use crate::gallery::calibrate::Calibrator;
 use crate::gallery::creation::Galleries;
 use crate::gallery::deleted::DeletedPrints;
 use crate::gallery::enroll::Enroller;
+use crate::gallery::moves::Moves;
+use crate::gallery::people::People;
 use crate::gallery::prints::Prints;
 use crate::gallery::search::Searcher;
 use crate::jobs::backup::Backups;
+use crate::jobs::duplicates::Duplicates;
 use crate::jobs::membership::Membership;
 use crate::jobs::placement::Placement;
 use crate::jobs::purge::Purger;
@@ -80,6 +85,10 @@ pub struct Coordinator {
     pub(crate) enroller: Enroller,
     pub(crate) searcher: Searcher,
     pub(crate) prints: Prints,
+    pub(crate) people: People,
+    pub(crate) persons: Persons,
+    pub(crate) corrections: Corrections,
+    pub(crate) duplicates: Duplicates,
     pub(crate) calibrator: Calibrator,
     pub(crate) cases: Cases,
     pub(crate) conclusions: Conclusions,
@@ -146,6 +155,19 @@ impl Coordinator {
             service!(Galleries { metadata, catalog, audit, allocator; creating: Arc::default() });
         let deleted =
             service!(DeletedPrints { casework, audit, shards; migrating: Arc::default() });
+        let moves = service!(Moves { casework, shards, catalog });
+        let searcher = service!(Searcher {
+            metadata,
+            metrics,
+            shards,
+            workers,
+            admission,
+            catalog,
+            audit,
+            moves
+        });
+        let prints = service!(Prints { shards, workers, admission, catalog, audit, moves });
+        let people = service!(People { searcher, prints });
         let enroller = service!(Enroller {
             metrics,
             shards,
@@ -156,13 +178,16 @@ impl Coordinator {
             audit,
             tokens,
             galleries,
-            deleted
+            deleted,
+            moves,
+            people;
+            checking: Arc::default()
         });
-        let searcher =
-            service!(Searcher { metadata, metrics, shards, workers, admission, catalog, audit });
-        let prints = service!(Prints { shards, workers, admission, catalog, audit });
         let calibrator = service!(Calibrator { metadata, shards, workers, catalog, audit });
-        let case_store = service!(CaseStore { casework, shards, catalog, deleted });
+        let case_store = service!(CaseStore { casework, shards, catalog, deleted, moves });
+        let persons = service!(Persons { audit, case_store });
+        let corrections = service!(Corrections { audit, prints, case_store });
+        let duplicates = service!(Duplicates { searcher, case_store });
         let cases = service!(Cases { casework, admission, audit, searcher, case_store });
         let conclusions = service!(Conclusions { casework, audit, tokens, case_store });
         let reports = service!(Reports { workers, audit, prints, case_store });
@@ -203,7 +228,8 @@ impl Coordinator {
             nodes,
             audit,
             allocator,
-            backfill
+            backfill,
+            moves
         });
         let backups = service!(Backups {
             metadata,
@@ -213,7 +239,8 @@ impl Coordinator {
             catalog,
             audit,
             allocator,
-            erasure
+            erasure,
+            moves
         });
         Ok(Arc::new(Self {
             roster: Arc::new(Roster::new(directory.clone())),
@@ -228,6 +255,10 @@ impl Coordinator {
             enroller,
             searcher,
             prints,
+            people,
+            persons,
+            corrections,
+            duplicates,
             calibrator,
             cases,
             conclusions,
@@ -314,6 +345,7 @@ impl Coordinator {
             self.membership.run(),
             self.unsolved_job.run(),
             self.purger.run(),
+            self.duplicates.run(),
             self.backfill.run(),
             retention
         );

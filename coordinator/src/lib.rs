@@ -5,8 +5,8 @@
 //! | Folder | Holds |
 //! |---|---|
 //! | `api` | gRPC, HTTP and the console, and the roles that each method needs |
-//! | `jobs` | Membership, placement, re-enrolment, backup, purge and the unsolved file's schedule |
-//! | `casework` | Cases and their record, erasure and the unsolved file |
+//! | `jobs` | Membership, placement, re-enrolment, backup, purge, duplicates and the unsolved file's schedule |
+//! | `casework` | Cases and their record, erasure, corrections and the unsolved file |
 //! | `gallery` | Enrolment, search, deletes and calibration |
 //! | `cluster` | The way to shard nodes, workers and the other coordinators |
 //! | `access` | Tokens, sessions and the audit trail |

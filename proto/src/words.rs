@@ -56,6 +56,7 @@ impl CaseEntry {
             Kind::Filed => "filed the lift as unsolved".into(),
             Kind::Withdrawn => "withdrew the lift from the unsolved file".into(),
             Kind::Erased => format!("erased {exemplar} from the gallery and from this record"),
+            Kind::Corrected => format!("corrected the subject or finger of {exemplar}"),
             Kind::LiftDeleted => "deleted a lift".into(),
             Kind::Closed => "closed the case".into(),
             Kind::Reopened => "reopened the case".into(),

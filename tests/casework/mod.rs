@@ -4,5 +4,5 @@ mod erasure;
 mod examination;
 mod random;
 mod released;
-mod unit;
+pub mod unit;
 mod unsolved;

@@ -1,4 +1,4 @@
-//! Enrols, deletes and searches through the public API, and checks each answer against the ledger.
+//! Enrols, corrects, deletes and searches through the public API, and checks each answer against the ledger.
 
 use std::fmt::Write;
 use std::sync::Mutex;
@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use ridgeline_proto::link::Link;
 use ridgeline_proto::v1::galleries_client::GalleriesClient;
 use ridgeline_proto::v1::operations_client::OperationsClient;
+use ridgeline_proto::v1::people_client::PeopleClient;
 use ridgeline_proto::v1::*;
 use ridgeline_proto::{Code, Context, Result};
 
@@ -35,8 +36,9 @@ fn minutiae(seed: u64) -> Option<File> {
     Some(File { name: format!("{seed}.xyt"), content: text.into(), ppi: Some(500.0) })
 }
 
-fn subject_of(print: &Print) -> u64 {
-    print.subject.parse().unwrap()
+/// The number in its file's name, and its subject.
+fn numbers_of(print: &Print) -> (u64, u64) {
+    (print.name.trim_end_matches(".xyt").parse().unwrap(), print.subject.parse().unwrap())
 }
 
 impl Clients {
@@ -67,10 +69,12 @@ impl Clients {
         let mut random = ChaCha8Rng::seed_from_u64(seed);
         loop {
             let coordinator = random.random_range(0..self.links.len());
-            let _ = match random.random_range(0..10) {
-                0..3 => self.enrol(coordinator).await,
-                3..7 => self.delete(coordinator, random.random::<u32>() as usize).await,
-                7..9 => self.list(coordinator).await,
+            let draw = random.random::<u32>() as usize;
+            let _ = match random.random_range(0..12) {
+                0..4 => self.enrol(coordinator).await,
+                4..6 => self.delete(coordinator, draw).await,
+                6..9 => self.correct(coordinator, draw, random.random()).await,
+                9..11 => self.list(coordinator).await,
                 _ => self.search(coordinator).await,
             };
             tokio::time::sleep(THINKING).await;
@@ -78,7 +82,7 @@ impl Clients {
     }
 
     pub async fn enrol(&self, coordinator: usize) -> Option<()> {
-        let subject = self.ledger.lock().unwrap().begin_enrolment();
+        let subject = self.ledger.lock().unwrap().new_number();
         let request = EnrollRequest { file: minutiae(subject), ..Default::default() };
         let call = async {
             let mut answers =
@@ -92,12 +96,39 @@ impl Clients {
         Some(())
     }
 
-    async fn delete(&self, coordinator: usize, draw: usize) -> Option<()> {
-        let subject = self.ledger.lock().unwrap().begin_delete(draw)?;
+    /// A merge needs two subjects, and with only one to hand it becomes a rename.
+    pub async fn correct(&self, coordinator: usize, draw: usize, merge: bool) -> Option<()> {
+        let ((subject, moved), (into, held)) = {
+            let mut ledger = self.ledger.lock().unwrap();
+            let taken = ledger.take(draw)?;
+            let other = merge.then(|| ledger.take(draw)).flatten();
+            (taken, other.unwrap_or_else(|| (ledger.new_number(), Vec::new())))
+        };
+        let request = CorrectSubjectRequest {
+            subject: subject.to_string(),
+            into: into.to_string(),
+            ..Default::default()
+        };
+        let (mut client, is_merge) =
+            (PeopleClient::new(self.links[coordinator].clone()), !held.is_empty());
+        let call = async {
+            Ok(if is_merge {
+                client.merge_subjects(request).await?
+            } else {
+                client.rename_subject(request).await?
+            })
+        };
+        self.attempt(call).await?;
+        self.ledger.lock().unwrap().acknowledge_correction(into, [moved, held].concat(), is_merge);
+        Some(())
+    }
+
+    pub async fn delete(&self, coordinator: usize, draw: usize) -> Option<()> {
+        let (subject, prints) = self.ledger.lock().unwrap().begin_delete(draw)?;
         let target = Some(delete_request::Target::Subject(subject.to_string()));
         let request = DeleteRequest { target, ..Default::default() };
         self.attempt(async { Ok(self.galleries(coordinator).delete(request).await?) }).await?;
-        self.ledger.lock().unwrap().acknowledge_delete(subject);
+        self.ledger.lock().unwrap().acknowledge_delete(prints);
         Some(())
     }
 
@@ -121,8 +152,8 @@ impl Clients {
         let outcome = answer.into_inner().probes.remove(0).outcome;
         let Some(probe_result::Outcome::Result(result)) = outcome else { panic!("{outcome:?}") };
         assert!(result.coverage.unwrap().complete);
-        let found: Vec<u64> =
-            result.candidates.iter().flat_map(|row| &row.print).map(subject_of).collect();
+        let found: Vec<_> =
+            result.candidates.iter().flat_map(|row| &row.print).map(numbers_of).collect();
         let mut ledger = self.ledger.lock().unwrap();
         ledger.check(&before, &found);
         ledger.searches += 1;
@@ -136,7 +167,7 @@ impl Clients {
                 self.galleries(coordinator).list_prints(ListPrintsRequest::default()).await?;
             Ok(pages.into_inner().map_ok(|page| page.prints).try_concat().await?)
         };
-        let found: Vec<u64> = self.attempt(call).await?.iter().map(subject_of).collect();
+        let found: Vec<_> = self.attempt(call).await?.iter().map(numbers_of).collect();
         self.ledger().check(&before, &found);
         Some(())
     }

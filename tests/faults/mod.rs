@@ -1,6 +1,7 @@
 //! A cluster of real processes is killed, paused and cut apart while clients use it.
 //!
-//! Every search must find all that was enrolled, and nothing that was deleted, before it began.
+//! Every search must find all that was enrolled, and nothing that was deleted, before it began. It must
+//! find each print once, while subjects are renamed and merged.
 //! `RIDGELINE_FAULTS=200` gives the long run. Recovery times are printed, and never asserted.
 
 mod clients;
@@ -193,15 +194,24 @@ async fn run(faults: usize) {
     };
 
     until_healthy(&clients).await;
+    // A short run may have left one kind of change untried.
+    let has_all = async || {
+        tokio::join!(clients.enrol(0), clients.enrol(1), clients.enrol(2));
+        clients.correct(0, 0, true).await?;
+        clients.correct(1, 0, false).await?;
+        clients.delete(2, 1).await
+    };
+    until("a merge, a rename and a delete", has_all).await;
     for coordinator in COORDINATORS {
         until("the list", async || clients.list(coordinator).await).await;
         until("a search", async || clients.search(coordinator).await).await;
     }
     let ledger = clients.ledger();
-    assert!(ledger.deletes() > 0, "nothing was deleted");
     println!(
-        "{caused} faults: {} enrolments and {} deletes acknowledged, {} searches checked, {} calls failed",
+        "{caused} faults: {} enrolments, {} renames, {} merges and {} deletes acknowledged, {} searches checked, {} calls failed",
         ledger.enrolments,
+        ledger.renames,
+        ledger.merges,
         ledger.deletes(),
         ledger.searches,
         ledger.failures

@@ -1,16 +1,19 @@
 //! Streams files to a gallery.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::Context;
 use futures::channel::mpsc;
 use futures::{SinkExt, StreamExt};
+use indicatif::ProgressBar;
 use ridgeline_proto::v1::enrolment::Status;
 use ridgeline_proto::v1::{CreateGalleryRequest, EnrollRequest, Enrolment};
 use ridgeline_proto::{Code, Error};
 use ridgeline_worker::Models;
 
+use super::attributes::Attributes;
 use super::subjects;
 use crate::connection::Client;
 use crate::inputs::Input;
@@ -57,6 +60,7 @@ pub struct Settings {
     pub impression: Option<u8>,
     pub dry_run: bool,
     pub undelete: bool,
+    pub attributes: Attributes,
 }
 
 /// Calls `answered` for each input in turn, once its prints are durable. An error means that the
@@ -65,51 +69,60 @@ pub async fn enroll(
     client: &Client,
     inputs: &[Input],
     settings: &Settings,
-    mut answered: impl FnMut(&Input, &[Enrolment]) -> anyhow::Result<()>,
+    answered: impl FnMut(&Input, &[Enrolment]) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let by_name = settings.subject_field.is_none();
-    let clashes = if by_name { subjects::clashes(inputs) } else { HashMap::new() };
-    let batch = Batch { client, inputs, settings, clashes };
-    let bar = progress::bar(
-        if settings.dry_run { "Checking" } else { "Enrolling" },
-        inputs.len(),
-        "files",
-    );
-    let (mut done, mut breaks) = (0, 0);
-    while done < inputs.len() {
-        let streamed = batch
-            .stream(done, |enrolments| {
-                bar.suspend(|| answered(&inputs[done], enrolments))?;
-                bar.inc(1);
-                (done, breaks) = (done + 1, 0);
-                Ok(())
-            })
-            .await;
-        match streamed {
-            Err(error)
-                if breaks < MAX_RECONNECTIONS
-                    && error.downcast_ref().is_some_and(Error::is_transient) =>
-            {
-                breaks += 1;
-            }
-            streamed => streamed?,
-        }
-    }
-    Ok(())
+    Batch::new(client, inputs, settings).enroll(0..inputs.len(), false, answered).await
 }
 
-struct Batch<'a> {
+pub struct Batch<'a> {
     client: &'a Client,
-    inputs: &'a [Input],
-    settings: &'a Settings,
+    pub inputs: &'a [Input],
+    pub settings: &'a Settings,
     clashes: HashMap<usize, String>,
+    pub bar: ProgressBar,
 }
 
-impl Batch<'_> {
-    /// Sends the inputs from `first` on, while their answers come back.
+impl<'a> Batch<'a> {
+    pub fn new(client: &'a Client, inputs: &'a [Input], settings: &'a Settings) -> Self {
+        let by_name = settings.subject_field.is_none();
+        let clashes = if by_name { subjects::clashes(inputs) } else { HashMap::new() };
+        let verb = if settings.dry_run { "Checking" } else { "Enrolling" };
+        Self { client, inputs, settings, clashes, bar: progress::bar(verb, inputs.len(), "files") }
+    }
+
+    /// Like [`enroll`], for some of the inputs.
+    pub async fn enroll(
+        &self,
+        mut files: Range<usize>,
+        check_duplicates: bool,
+        mut answered: impl FnMut(&Input, &[Enrolment]) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut breaks = 0;
+        while !files.is_empty() {
+            let streamed = self.stream(files.clone(), check_duplicates, |enrolments| {
+                self.bar.suspend(|| answered(&self.inputs[files.start], enrolments))?;
+                self.bar.inc(1);
+                (files.start, breaks) = (files.start + 1, 0);
+                Ok(())
+            });
+            match streamed.await {
+                Err(error)
+                    if breaks < MAX_RECONNECTIONS
+                        && error.downcast_ref().is_some_and(Error::is_transient) =>
+                {
+                    breaks += 1;
+                }
+                streamed => streamed?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends some inputs, while their answers come back.
     async fn stream(
         &self,
-        first: usize,
+        files: Range<usize>,
+        check_duplicates: bool,
         mut answered: impl FnMut(&[Enrolment]) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         // The server takes files only as fast as it works, so at most one waits here.
@@ -117,8 +130,9 @@ impl Batch<'_> {
         // For each input in turn: that it was sent, or why not.
         let (turns, mut next_turn) = mpsc::unbounded();
         let send = async move {
-            for index in first..self.inputs.len() {
-                let request = self.request(index).await;
+            for index in files {
+                let request =
+                    self.request(index).await.map(|it| EnrollRequest { check_duplicates, ..it });
                 // A channel closes only when `receive` has failed, and that error is the one to report.
                 let _ = turns.unbounded_send(request.as_ref().map(drop).map_err(String::clone));
                 if let Ok(request) = request
@@ -165,11 +179,14 @@ impl Batch<'_> {
             impression: self.settings.impression.map(u32::from),
             dry_run: self.settings.dry_run,
             undelete: self.settings.undelete,
+            check_duplicates: false,
+            attributes: self.settings.attributes.of(input),
+            attribute_fields: self.settings.attributes.fields(),
         })
     }
 }
 
-fn failed(cause: String) -> Enrolment {
+pub fn failed(cause: String) -> Enrolment {
     Enrolment {
         status: Status::Failed.into(),
         failure: Some(Code::Invalid.because(cause).into()),

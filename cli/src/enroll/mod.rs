@@ -1,6 +1,8 @@
 //! `ridgeline enroll`: adds prints to a gallery.
 
+mod attributes;
 pub mod batch;
+mod cards;
 mod rejects;
 mod report;
 mod subjects;
@@ -10,10 +12,13 @@ use std::path::PathBuf;
 use ridgeline_formats::manifest::NO_SUBJECT;
 use ridgeline_formats::{SubjectField, finger, resolution};
 
+use ridgeline_proto::v1::Enrolment;
+
 use crate::connection::{Need, Target};
 use crate::inputs::{self, Input};
 use crate::output::{Outcome, Output};
-use batch::{NewGallery, Settings};
+use attributes::{Attribute, Attributes};
+use batch::{Batch, NewGallery, Settings};
 use rejects::Rejects;
 use report::Report;
 use subjects::SubjectFrom;
@@ -41,6 +46,12 @@ pub struct Args {
     /// Pixels an inch; always obeyed [default: from the manifest, the file or the ridges]
     #[arg(long, value_name = "N", value_parser = resolution::parse_ppi)]
     ppi: Option<f32>,
+    /// Keep a manifest's column, or a Type-2 field, on the subject: sex, born=DOB or name=2.018
+    #[arg(long, value_name = "NAME[=FIELD]", value_parser = attributes::parse)]
+    attribute: Vec<Attribute>,
+    /// Hold back a card whose fingers are enrolled under another subject
+    #[arg(long)]
+    check_duplicates: bool,
     /// Check every file and report what would happen, but store nothing
     #[arg(long)]
     dry_run: bool,
@@ -66,12 +77,19 @@ fn parse_field(text: &str) -> Result<String, ridgeline_formats::FormatError> {
 }
 
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
-    let mut inputs = inputs::gather(&args.inputs, args.target.place.data.as_deref());
+    let attributes = Attributes(args.attribute.clone());
+    let mut inputs =
+        inputs::gather_with(&args.inputs, args.target.place.data.as_deref(), &attributes.columns());
     if args.subject_from == SubjectFrom::Folder {
         subjects::from_folders(&mut inputs);
     }
     inputs.iter_mut().for_each(|input| args.apply_to(input));
+    attributes.check(&mut inputs)?;
+    if args.check_duplicates {
+        inputs = inputs::by_subject(inputs).concat();
+    }
     let settings = Settings {
+        attributes,
         gallery: args.target.gallery.clone(),
         subject_field: args.subject_field.clone(),
         impression: args.impression,
@@ -88,12 +106,18 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         args.new_gallery.create(&client, &settings.gallery).await?;
     }
     let mut answered = 0;
-    let enrolled = batch::enroll(&client, &inputs, &settings, |input, enrolments| {
+    let tell = |input: &Input, enrolments: &[Enrolment]| {
         answered += 1;
         rejects.iter_mut().try_for_each(|rejects| rejects.add_failures(input, enrolments))?;
         Ok(report.file(input, enrolments)?)
-    })
-    .await;
+    };
+    let enrolled = match args.check_duplicates {
+        true => {
+            cards::enroll(&Batch::new(&client, &inputs, &settings), &connection.people(), tell)
+                .await
+        }
+        false => batch::enroll(&client, &inputs, &settings, tell).await,
+    };
 
     if let Some(mut rejects) = rejects {
         inputs[answered..]

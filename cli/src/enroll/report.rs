@@ -14,11 +14,12 @@ use crate::inputs::Input;
 use crate::output::{Outcome, Output, annotate, complain, printable};
 use crate::words;
 
-const STATUSES: [(Status, &str); 5] = [
+const STATUSES: [(Status, &str); 6] = [
     (Status::Added, "added"),
     (Status::Updated, "updated"),
     (Status::Unchanged, "unchanged"),
     (Status::Skipped, "skipped"),
+    (Status::Held, "held"),
     (Status::Failed, "failed"),
 ];
 
@@ -65,6 +66,14 @@ enum Fate<'a> {
         status: &'a str,
         reason: &'a str,
     },
+    Held {
+        subject: &'a str,
+        finger: u32,
+        print: (),
+        status: &'a str,
+        duplicate_of: &'a str,
+        score: f32,
+    },
     Failed {
         error: &'a str,
     },
@@ -106,14 +115,16 @@ impl Report {
             self.row(["Status", "Subject", "Finger", "Print", "File"])?;
         }
         let (status, place) = (word(enrolment.status()), words::place(name, &enrolment.record));
-        if enrolment.status() == Status::Skipped {
-            return self.row([
-                status,
-                &print.subject,
-                "",
-                "",
-                &format!("{place}: {}", enrolment.reason),
-            ]);
+        let Enrolment { reason, duplicate_of, duplicate_score, .. } = enrolment;
+        let objection = match enrolment.status() {
+            Status::Skipped => Some(reason.clone()),
+            Status::Held => {
+                Some(format!("a duplicate of {duplicate_of}, with {duplicate_score:.0} bits"))
+            }
+            _ => None,
+        };
+        if let Some(objection) = objection {
+            return self.row([status, &print.subject, "", "", &format!("{place}: {objection}")]);
         }
         let resolution = words::resolution(print.ppi, enrolment.ppi_origin());
         let details = format!(
@@ -160,6 +171,10 @@ fn fate<'a>(enrolment: &'a Enrolment, print: &'a Print) -> Fate<'a> {
         Some(failure) => Fate::Failed { error: &failure.message },
         None if enrolment.status() == Status::Skipped => {
             Fate::Skipped { subject, finger, print: (), status, reason: &enrolment.reason }
+        }
+        None if enrolment.status() == Status::Held => {
+            let (duplicate_of, score) = (&enrolment.duplicate_of, enrolment.duplicate_score);
+            Fate::Held { subject, finger, print: (), status, duplicate_of, score }
         }
         None => Fate::Enrolled {
             subject,

@@ -2,6 +2,7 @@
 
 mod folder;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -30,15 +31,26 @@ pub struct Input {
     pub unread_cells: Option<[String; 2]>,
     /// Its row has no subject, and other rows have.
     pub lacks_subject: bool,
+    /// Its row's cells in the columns that were asked for, by the names that were asked for.
+    pub cells: BTreeMap<String, String>,
 }
 
 /// `gallery_folder` is left out of any folder that holds it.
 pub fn gather(paths: &[PathBuf], gallery_folder: Option<&Path>) -> Vec<Input> {
+    gather_with(paths, gallery_folder, &[])
+}
+
+/// Also keeps the cells of these columns, in the manifests that have them.
+pub fn gather_with(
+    paths: &[PathBuf],
+    gallery_folder: Option<&Path>,
+    columns: &[&str],
+) -> Vec<Input> {
     let inputs = |path: &PathBuf| {
         if path.is_dir() {
             folder::inputs(path, gallery_folder)
         } else if is_document(path, &MANIFEST_EXTENSIONS) {
-            listed_in(path).unwrap_or_else(|fault| vec![Input::of(path).refused(fault)])
+            listed_in(path, columns).unwrap_or_else(|fault| vec![Input::of(path).refused(fault)])
         } else {
             vec![Input::of(path)]
         }
@@ -78,6 +90,19 @@ impl Input {
     }
 }
 
+/// Brings together the inputs that share a subject, where the first of them stood.
+pub fn by_subject(inputs: Vec<Input>) -> Vec<Vec<Input>> {
+    let (mut cards, mut places) = (Vec::<Vec<Input>>::new(), BTreeMap::new());
+    for input in inputs {
+        let next = cards.len();
+        match input.subject.clone().map_or(next, |subject| *places.entry(subject).or_insert(next)) {
+            place if place == next => cards.push(vec![input]),
+            place => cards[place].push(input),
+        }
+    }
+    cards
+}
+
 /// A subject as a gallery spells it. An accented letter can be written in two ways, and macOS names
 /// files in the other one.
 pub fn spelling(subject: &str) -> String {
@@ -115,11 +140,16 @@ fn is_document(path: &Path, extensions: &[&str]) -> bool {
     named && (!path.is_file() || read(path).map_or(true, no_print))
 }
 
-fn listed_in(path: &Path) -> Result<Vec<Input>, String> {
-    let Manifest { lines, mut unused_columns } =
+fn listed_in(path: &Path, columns: &[&str]) -> Result<Vec<Input>, String> {
+    let Manifest { lines, mut unused_columns, unused_cells } =
         Manifest::read(&read(path)?).map_err(|error| error.to_string())?;
-    // A list of rejects has this column.
-    unused_columns.retain(|name| name != "error");
+    let is_named =
+        |own: &str, asked: &str| spelling(own).to_lowercase() == spelling(asked).to_lowercase();
+    let place = |asked: &str| unused_columns.iter().position(|own| is_named(own, asked));
+    let places = Vec::from_iter(columns.iter().filter_map(|&asked| Some((asked, place(asked)?))));
+    // A list of rejects has the column "error".
+    unused_columns
+        .retain(|own| own != "error" && !columns.iter().any(|asked| is_named(own, asked)));
     if !unused_columns.is_empty() {
         remark(&format!(
             "note: {}: these columns are not used: {}",
@@ -131,7 +161,7 @@ fn listed_in(path: &Path) -> Result<Vec<Input>, String> {
         Ok(row) => row.subject.is_some(),
         Err(row) => !row.cells[1].is_empty(),
     });
-    let input = |(line, row)| {
+    let input = |((line, row), others): (_, Vec<String>)| {
         let input = match row {
             Ok(Row { path: listed, subject, finger, ppi }) => Input {
                 subject: subject.as_deref().map(spelling),
@@ -151,11 +181,12 @@ fn listed_in(path: &Path) -> Result<Vec<Input>, String> {
         };
         Input {
             listed_at: Some(format!("line {line} of {}", path.display())),
+            cells: places.iter().map(|&(asked, at)| (asked.into(), others[at].clone())).collect(),
             lacks_subject: has_subjects && input.subject.is_none(),
             ..input
         }
     };
-    Ok(lines.into_iter().map(input).collect())
+    Ok(lines.into_iter().zip(unused_cells).map(input).collect())
 }
 
 /// A backslash separates folders, unless a file really has one in its name.

@@ -38,14 +38,7 @@ pub async fn search(
     while let Some((answer, input)) = answers.next().await {
         let probes = match answer {
             Ok(probes) => probes,
-            Err(error)
-                if matches!(
-                    error.code,
-                    Code::NotFound | Code::Unauthenticated | Code::Forbidden
-                ) =>
-            {
-                return Err(error.into());
-            }
+            Err(error) if ends_the_batch(&error) => return Err(error.into()),
             Err(error) => vec![Searched {
                 record: String::new(),
                 request_id: String::new(),
@@ -56,6 +49,11 @@ pub async fn search(
         bar.inc(1);
     }
     Ok(())
+}
+
+/// Whether every other probe would fail in the same way.
+pub fn ends_the_batch(error: &Error) -> bool {
+    matches!(error.code, Code::NotFound | Code::Unauthenticated | Code::Forbidden)
 }
 
 async fn search_file(

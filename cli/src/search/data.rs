@@ -1,5 +1,7 @@
 //! A search result for programs and spreadsheets.
 
+use std::collections::BTreeMap;
+
 use ridgeline_proto::v1::{self, SearchResult};
 use serde::Serialize;
 
@@ -55,6 +57,8 @@ struct Candidate {
     probe_ppi: f32,
     #[serde(skip_serializing_if = "String::is_empty")]
     reading: String,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    attributes: BTreeMap<String, String>,
 }
 
 pub fn line<'a>(name: &'a str, probe: &'a Searched) -> Line<'a> {
@@ -103,6 +107,7 @@ fn candidate(candidate: &v1::Candidate) -> Candidate {
         minutiae_only: print.minutiae_only,
         probe_ppi: candidate.probe_ppi,
         reading: candidate.reading.clone(),
+        attributes: candidate.attributes.clone(),
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod data;
 pub mod options;
+mod person;
 pub mod report;
 
 use std::io;
@@ -20,6 +21,15 @@ pub struct Args {
     /// Files, folders and manifests. A manifest's subjects and fingers are not filters
     #[arg(value_name = "PROBE", required = true)]
     probes: Vec<PathBuf>,
+    /// List subjects, by all the fingers of a transaction or of a manifest's rows that share a subject
+    #[arg(long)]
+    person: bool,
+    /// With --person: all the probes are of one person
+    #[arg(long, requires = "person")]
+    together: bool,
+    /// With --person: read every image as a latent, without first trying it as a whole finger
+    #[arg(long, requires = "person")]
+    latent: bool,
     #[command(flatten)]
     options: Options,
     /// Print a CSV row for each candidate, safe to open in a spreadsheet
@@ -32,6 +42,9 @@ pub struct Args {
 pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
     output.allow_csv(args.csv)?;
     let request = args.options.request(&args.target.gallery)?;
+    if args.person {
+        return person::run(&args, request, output).await;
+    }
     let probes = inputs::gather(&args.probes, args.target.place.data.as_deref());
     let connection = args.target.open(Need::Existing).await?;
     let mut sheet = args.csv.then(|| Sheet::new(io::stdout(), data::COLUMNS)).transpose()?;

@@ -25,6 +25,12 @@ pub struct Options {
     /// Search only these subjects, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub subjects: Vec<String>,
+    /// Search only the subjects that have this attribute or lack it. Of several values for one name, any will do
+    #[arg(long = "where", value_name = "NAME=VALUE", value_parser = parse_condition)]
+    pub conditions: Vec<String>,
+    /// Leave out the candidates' attributes, for a blind comparison
+    #[arg(long)]
+    pub hide_attributes: bool,
     /// Which index orders the gallery
     #[arg(long, value_enum, default_value_t)]
     pub index: Index,
@@ -74,6 +80,15 @@ pub enum Index {
     Descriptor,
 }
 
+fn parse_condition(text: &str) -> Result<String, &'static str> {
+    let is_whole =
+        |(name, value): (&str, &str)| !name.trim().is_empty() && !value.trim().is_empty();
+    text.split_once('=')
+        .is_some_and(is_whole)
+        .then(|| text.into())
+        .ok_or("give NAME=VALUE, such as sex=F")
+}
+
 fn parse_mirror(name: String) -> Result<v1::Mirror, &'static str> {
     v1::Mirror::from_str_name(&format!("MIRROR_{}", name.to_uppercase())).ok_or("no such value")
 }
@@ -119,6 +134,8 @@ impl Options {
             top: self.top,
             fingers: fingers.into_iter().map(u32::from).collect(),
             subjects,
+            r#where: self.conditions.clone(),
+            hide_attributes: self.hide_attributes,
             index: index.into(),
             no_rerank: self.no_rerank,
             reduce: self.reduce.as_ref().map(Rule::to_string).unwrap_or_default(),

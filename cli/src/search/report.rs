@@ -1,6 +1,6 @@
 //! A search result for an examiner to read.
 
-use ridgeline_proto::v1::{Candidate, SearchResult};
+use ridgeline_proto::v1::{Candidate, Coverage, SearchResult};
 
 use crate::output::printable;
 use crate::table::{Column, Table};
@@ -20,17 +20,7 @@ pub fn describe(probe: &str, result: &SearchResult) -> String {
             result.drawn_from,
         ),
     ];
-    if !coverage.complete {
-        let (missing, shards) = (coverage.missing_shards.len(), coverage.shards);
-        lines.push(format!(
-            "INCOMPLETE: {missing} of {shards} shards did not answer, and the mate may be there."
-        ));
-    }
-    if result.truncated {
-        lines.push(
-            "The shortlist was cut to --max-shortlist, and the mate may lie below the cut.".into(),
-        );
-    }
+    lines.extend(limits(&coverage, result.truncated));
     if !result.fingers.is_empty() {
         let fingers: Vec<_> = result.fingers.iter().map(|&finger| words::finger(finger)).collect();
         lines.push(format!("Only these fingers were searched: {}.", fingers.join(", ")));
@@ -52,6 +42,18 @@ pub fn describe(probe: &str, result: &SearchResult) -> String {
     lines.join("\n")
 }
 
+/// The reasons for which a search may have missed the mate.
+pub fn limits(coverage: &Coverage, truncated: bool) -> impl Iterator<Item = String> {
+    let (missing, shards) = (coverage.missing_shards.len(), coverage.shards);
+    let incomplete = format!(
+        "INCOMPLETE: {missing} of {shards} shards did not answer, and the mate may be there."
+    );
+    let cut = "The shortlist was cut to --max-shortlist, and the mate may lie below the cut.";
+    [(!coverage.complete).then_some(incomplete), truncated.then(|| cut.into())]
+        .into_iter()
+        .flatten()
+}
+
 fn table(candidates: &[Candidate]) -> String {
     let mut table = Table::new([
         Column::Right("Rank"),
@@ -64,11 +66,13 @@ fn table(candidates: &[Candidate]) -> String {
     ]);
     for candidate in candidates {
         let print = candidate.print.clone().unwrap_or_default();
+        let attributes = words::attributes(&candidate.attributes);
         let notes = [
             (candidate.extrapolated, "extrapolated"),
             (candidate.mirrored, "mirrored"),
             (print.minutiae_only, "minutiae only"),
             (!candidate.reading.is_empty(), &candidate.reading),
+            (!attributes.is_empty(), &attributes),
         ];
         let notes: Vec<_> =
             notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
@@ -86,7 +90,7 @@ fn table(candidates: &[Candidate]) -> String {
 }
 
 /// Two significant digits, down to a bound past which the calibration says little.
-fn expectation(expected: f64) -> String {
+pub fn expectation(expected: f64) -> String {
     if expected < 1e-6 {
         return "< 0.000001".into();
     }

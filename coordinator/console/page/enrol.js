@@ -1,6 +1,7 @@
 // Enrols the files that are dropped on it, and says what became of each print.
 
 import { upload } from "../api.js";
+import { fromText } from "../attributes.js";
 import { address, fill, h, name } from "../dom.js";
 import { chip, dropZone, field, select } from "../widgets.js";
 import { FINGERS, count } from "../words.js";
@@ -11,17 +12,23 @@ const TONES = {
   updated: "good",
   unchanged: "plain",
   skipped: "warning",
+  held: "warning",
   failed: "bad",
 };
 
-function outcomeRow(file, { status, record, print, reason, failure }) {
+function outcomeRow(file, { status, record, print, reason, failure, duplicate_of }) {
   const word = status.replace("STATUS_", "").toLowerCase();
   const toSubject = () => [
     h("a", { href: address("gallery", { subject: print.subject }) }, name(print.subject)),
     `, ${FINGERS[print.finger].toLowerCase()}`,
   ];
+  const duplicate = duplicate_of && [
+    "Already enrolled as ",
+    h("a", { href: address("gallery", { subject: duplicate_of }) }, name(duplicate_of)),
+  ];
   const detail =
-    failure?.message ?? (reason.replace("give --undelete", "tick “Undelete”") || toSubject());
+    failure?.message ??
+    (duplicate || reason.replace("give --undelete", "tick “Undelete”") || toSubject());
   return h(
     "li",
     chip(word, TONES[word]),
@@ -38,6 +45,8 @@ export function enrolPanel(enrolled) {
   );
   const ppi = h("input", { type: "number", ...PPI, step: "any", placeholder: "From the file" });
   const undelete = h("input", { type: "checkbox" });
+  const check = h("input", { type: "checkbox" });
+  const attributes = h("textarea", { rows: 2, placeholder: "name=Ada Quill" });
   const [progress, outcomes] = [h("p.muted", { role: "status" }), h("ul.outcomes")];
 
   // One at a time, so that the server sees a clash between two files' names. Failures stay on top.
@@ -48,9 +57,12 @@ export function enrolPanel(enrolled) {
       finger: Number(finger.value) || null,
       ppi: ppi.value || null,
       undelete: undelete.checked,
+      check_duplicates: check.checked,
+      attributes: fromText(attributes.value),
     };
     // The next files are likely somebody else's.
     subject.value = "";
+    attributes.value = "";
     finger.value = 0;
     undelete.checked = false;
     let failures = 0;
@@ -74,6 +86,8 @@ export function enrolPanel(enrolled) {
     h("h2", "Enrol"),
     field("Subject", subject),
     h(".row", field("Finger", finger), field("Pixels an inch", ppi)),
+    field("Attributes, one NAME=VALUE a line", attributes),
+    h("label.toggle", check, "Hold back duplicates"),
     h("label.toggle", undelete, "Undelete prints that were deleted"),
     dropZone(
       "Drop prints or cards here",

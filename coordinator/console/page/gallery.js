@@ -1,12 +1,14 @@
-// The gallery: who is enrolled, one subject's card, enrolling and deleting.
+// The gallery: who is enrolled, one subject's card, enrolling, correcting and deleting.
 
 import { call, change, listPrints } from "../api.js";
+import { attributeLine } from "../attributes.js";
 import { ask, tell } from "../dialogs.js";
 import { address, fill, h, name, refresh } from "../dom.js";
 import { may } from "../session.js";
-import { button, empty, table } from "../widgets.js";
+import { button, empty, facts, table } from "../widgets.js";
 import { FINGERS, count } from "../words.js";
 import { card } from "./card.js";
+import { editAttributes, merge, movePrint, rename, undoMerge } from "./corrections.js";
 import { enrolPanel } from "./enrol.js";
 
 const MOST_LISTED = 500;
@@ -14,20 +16,66 @@ const MOST_LISTED = 500;
 function lookUp(value = "") {
   const input = h("input", {
     type: "search",
-    placeholder: "Subject, exactly",
+    placeholder: "Part of a subject or name",
     ariaLabel: "Subject to look up",
     required: true,
     value,
   });
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = address("gallery", { subject: input.value.trim() });
+    location.hash = address("gallery", { find: input.value.trim() });
   };
   return h("form.row", { onsubmit }, input, h("button", "Look up"));
 }
 
+/** A subject that is typed in full is shown at once. */
+async function foundPage(text) {
+  if ((await listPrints([text])).length > 0) return subjectPage(text);
+  const { people, next } = await call("list-people", { text, limit: MOST_LISTED });
+  const row = ({ subject, attributes, prints }) => [
+    h("a", { href: address("gallery", { subject }) }, name(subject)),
+    attributeLine(attributes),
+    prints,
+  ];
+  return h(
+    ".page",
+    h("header", h("h1", "Look-up"), lookUp(text)),
+    people.length > 0
+      ? h("section", table(["Subject", "Attributes", ["Prints", "number"]], people.map(row)))
+      : empty("Nobody was found", "Each word must be part of a subject or of an attribute."),
+    next && h("p.muted", "These are the first in order of subject. Type more to find others."),
+  );
+}
+
+function record(person) {
+  const { subject, attributes, merged } = person;
+  const origin = (from) =>
+    h(
+      "div",
+      name(from),
+      " ",
+      may("enrol") && button("Undo merge", () => undoMerge(from, subject), { kind: "link" }),
+    );
+  const known = Object.entries(attributes).sort();
+  return [
+    known.length > 0 &&
+      h(".attributes", facts(known.map(([key, value]) => [name(key), name(value)]))),
+    merged.length > 0 && facts([["Merged from", merged.map(origin)]]),
+    may("enrol") &&
+      h(
+        ".row",
+        button("Attributes", () => editAttributes(person)),
+        button("Rename", () => rename(subject)),
+        button("Merge", () => merge(subject)),
+      ),
+  ];
+}
+
 async function subjectPage(subject) {
-  const prints = await listPrints([subject]);
+  const [prints, { people }] = await Promise.all([
+    listPrints([subject]),
+    call("list-people", { subject }),
+  ]);
   const remove = (title, what, target) => () => {
     const effect = h(
       "p",
@@ -58,10 +106,19 @@ async function subjectPage(subject) {
     return ask(title, [effect, override], "Delete", submit, "danger");
   };
   const action = (print) =>
-    may("enrol") &&
-    button("Delete", remove("Delete the print?", "This print", { print: print.id }), {
-      kind: "link",
-    });
+    h(
+      ".row",
+      may("search") &&
+        button("Compare", () => (location.hash = address("compare", { print: print.id })), {
+          kind: "link",
+        }),
+      may("enrol") && [
+        button("Move", () => movePrint(print), { kind: "link" }),
+        button("Delete", remove("Delete the print?", "This print", { print: print.id }), {
+          kind: "link",
+        }),
+      ],
+    );
   return h(
     ".page",
     h(
@@ -72,6 +129,7 @@ async function subjectPage(subject) {
         may("enrol") &&
         button("Delete subject", remove("Delete the subject?", "Every print", { subject })),
     ),
+    people.map(record),
     prints.length > 0
       ? card(prints, action)
       : empty("Not enrolled", "A subject is found by its whole name, with the same capitals."),
@@ -98,8 +156,9 @@ function subjectTable(prints) {
   ];
 }
 
-export async function galleryPage({ subject }) {
+export async function galleryPage({ subject, find }) {
   if (subject) return subjectPage(subject);
+  if (find) return foundPage(find);
   const [summary, list] = [h("p.muted"), h("section")];
   const update = async () => {
     const status = await call("status").catch((error) =>
@@ -128,7 +187,12 @@ export async function galleryPage({ subject }) {
   await update();
   return h(
     ".page",
-    h("header", h("div", h("h1", "Gallery"), summary), lookUp()),
+    h(
+      "header",
+      h("div", h("h1", "Gallery"), summary),
+      lookUp(),
+      h("a.button", { href: address("duplicates") }, "Duplicates"),
+    ),
     h(".columns", list, may("enrol") && enrolPanel(update)),
   );
 }

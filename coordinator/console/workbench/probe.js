@@ -56,7 +56,7 @@ export class Probe extends EventTarget {
   siblings = [];
   leads = [];
   links = null;
-  options = { top: 20, allow_partial: false, subjects: [] };
+  options = { top: 20, allow_partial: false, subjects: [], where: [] };
   /** The labels of the probes in its file, where the examiner may choose among them. */
   records = [];
   picture = null;

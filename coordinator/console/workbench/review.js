@@ -1,5 +1,6 @@
 // The tab for reviewing: a list of candidates, one of them beside the latent, and the conclusion.
 
+import { attributeToggle, attributesOf } from "../attributes.js";
 import { address, fill, h, name, onKeys } from "../dom.js";
 import { showCard } from "../page/card.js";
 import { conclusionChip, stageChip } from "../record.js";
@@ -161,6 +162,7 @@ export function reviewView(probe, signal, { wanted, remember, keep, search }) {
       comparison.candidateCaption,
       h("strong", name(entry.title)),
       h("span.muted", name(entry.subtitle)),
+      !probe.blind && attributesOf(entry.print?.subject),
       more,
     );
   };
@@ -205,7 +207,7 @@ export function reviewView(probe, signal, { wanted, remember, keep, search }) {
   chooseList(list.id, wanted.print);
   return h(
     ".review",
-    h("aside.list", chooser, warnings, rows, summary, h(".strip", hide)),
+    h("aside.list", chooser, warnings, rows, summary, h(".strip", hide, attributeToggle(draw))),
     h(
       ".middle",
       h(".strip", comparison.controls),

@@ -1,5 +1,6 @@
 // The panel beside the latent: how good it is, and what the examiner says of it.
 
+import { lines } from "../attributes.js";
 import { h } from "../dom.js";
 import { button, chip, field, notice, select, toggle } from "../widgets.js";
 import { FINGERS, MIRRORS, PPI_ORIGINS, bits, count, quality, sentence } from "../words.js";
@@ -166,21 +167,19 @@ function searchSection({ options }) {
     ariaLabel: "Candidates",
     onchange: () => (options.top = Number(top.value)),
   });
-  const oninput = ({ target }) =>
-    (options.subjects = target.value.split("\n").filter((line) => line.trim()));
+  const list = (key, placeholder) =>
+    h("textarea", {
+      rows: 1,
+      placeholder,
+      value: options[key].join("\n"),
+      oninput: ({ target }) => (options[key] = lines(target.value)),
+    });
   return section(
     "Search",
     null,
     h(".row", h("span.muted", "Candidates"), top),
-    field(
-      "Only these subjects, one a line",
-      h("textarea", {
-        rows: 1,
-        placeholder: "Everyone",
-        value: options.subjects.join("\n"),
-        oninput,
-      }),
-    ),
+    field("Only these subjects, one a line", list("subjects", "Everyone")),
+    field("Only with, one NAME=VALUE a line", list("where", "Any attributes")),
     toggle(
       "Answer if a shard is down",
       options.allow_partial,

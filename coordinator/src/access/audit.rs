@@ -46,10 +46,16 @@ pub enum Action {
     SearchUnsolved,
     ReadReport,
     SetRetention,
+    SearchPerson,
+    Compare,
+    Correct,
+    SetAttributes,
+    ReadPeople,
+    FindDuplicates,
 }
 
 /// In the order of [`Action`].
-const ACTION_NAMES: [&str; 22] = [
+const ACTION_NAMES: [&str; 28] = [
     "search",
     "enroll",
     "delete",
@@ -72,6 +78,12 @@ const ACTION_NAMES: [&str; 22] = [
     "search-unsolved",
     "read-report",
     "set-retention",
+    "search-person",
+    "compare",
+    "correct",
+    "set-attributes",
+    "read-people",
+    "find-duplicates",
 ];
 
 /// A stored record.

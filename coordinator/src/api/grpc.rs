@@ -12,6 +12,7 @@ use ridgeline_proto::link::TRY_ANOTHER_HEADER;
 use ridgeline_proto::v1::casework_server::CaseworkServer;
 use ridgeline_proto::v1::galleries_server::GalleriesServer;
 use ridgeline_proto::v1::operations_server::OperationsServer;
+use ridgeline_proto::v1::people_server::PeopleServer;
 use ridgeline_proto::{Code, MAX_MESSAGE_BYTES, v1};
 use tonic::Status;
 use tonic::service::Routes;
@@ -34,6 +35,7 @@ impl Health {
             "",
             v1::galleries_server::SERVICE_NAME,
             v1::casework_server::SERVICE_NAME,
+            v1::people_server::SERVICE_NAME,
             v1::operations_server::SERVICE_NAME,
         ] {
             self.0.set_service_status(service, status).await;
@@ -78,6 +80,7 @@ fn services(coordinator: &Arc<Coordinator>) -> axum::Router {
     let api = Methods(coordinator.clone());
     Routes::new(GalleriesServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(CaseworkServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(PeopleServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(OperationsServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .into_axum_router()
 }

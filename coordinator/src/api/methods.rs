@@ -12,6 +12,7 @@ use ridgeline_proto::{Code, Error, Result};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::access::caller::Caller;
+use crate::casework::corrections::Change;
 use crate::coordinator::Coordinator;
 
 type Answers<T> = BoxStream<'static, Result<T, Status>>;
@@ -75,6 +76,33 @@ methods! {
         => api.galleries.list_galleries().await?;
     calibrate(CalibrateRequest) -> Self::CalibrateStream, [Admin]
         => stream(api.calibrator.clone().calibrate(caller, request)?);
+}
+
+methods! {
+    people_server::People, |api, caller, request|
+    streams {}
+    search_person(SearchPersonRequest) -> SearchPersonResponse, [Search]
+        => api.people.search_person(&caller, request).await?;
+    compare(CompareRequest) -> CompareResponse, [Search]
+        => api.people.compare(&caller, request).await?;
+    list_people(ListPeopleRequest) -> ListPeopleResponse, [Search, Enrol]
+        => api.persons.list_people(&caller, request).await?;
+    set_attributes(SetAttributesRequest) -> Person, [Enrol]
+        => api.persons.set_attributes(&caller, request).await?;
+    rename_subject(CorrectSubjectRequest) -> Corrected, [Enrol]
+        => api.corrections.correct_subject(&caller, Change::Rename, request).await?;
+    merge_subjects(CorrectSubjectRequest) -> Corrected, [Enrol]
+        => api.corrections.correct_subject(&caller, Change::Merge, request).await?;
+    undo_merge(CorrectSubjectRequest) -> Corrected, [Enrol]
+        => api.corrections.correct_subject(&caller, Change::UndoMerge, request).await?;
+    move_print(MovePrintRequest) -> Corrected, [Enrol]
+        => api.corrections.move_print(&caller, request).await?;
+    check_duplicates(CheckDuplicatesRequest) -> CheckDuplicatesResponse, [Enrol]
+        => api.people.check_duplicates(&caller, request).await?;
+    find_duplicates(FindDuplicatesRequest) -> DuplicatesJob, [Enrol]
+        => api.duplicates.find_duplicates(&caller, request).await?;
+    list_duplicates(ListDuplicatesRequest) -> ListDuplicatesResponse, [Search, Enrol]
+        => api.duplicates.list_duplicates(request).await?;
 }
 
 methods! {

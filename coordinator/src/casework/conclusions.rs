@@ -21,6 +21,7 @@ use crate::access::caller::Caller;
 use crate::access::tokens::Tokens;
 use crate::gallery::deleted::Deletion;
 use crate::gallery::intake;
+use crate::gallery::moves::MoveKeys;
 use crate::metastore::names;
 use crate::metastore::store::Store;
 
@@ -268,6 +269,13 @@ impl Conclusions {
                 return Err(
                     Code::NotFound.because(format!("the print {} has been deleted", print.id))
                 );
+            }
+            if let Some(print) = &print {
+                MoveKeys(keys.gallery()).check_untouched(
+                    records,
+                    &print.subject,
+                    scope.corrections,
+                )?;
             }
             let mut log = LiftLog::unlocked(records, keys, lift)?;
             let new = print.iter().fold(new.clone(), |new, print| log.on_print(print, new));

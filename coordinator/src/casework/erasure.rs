@@ -15,11 +15,12 @@ use serde_json::json;
 
 use super::keys::Keys;
 use super::log::LiftLog;
-use super::store::{CaseScope, CaseStore};
+use super::store::CaseStore;
 use crate::access::audit::{Action, AuditEntry, AuditTrail};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
 use crate::gallery::deleted::{DeletedPrints, Deletion};
+use crate::gallery::moves::MoveKeys;
 use crate::gallery::prints::Prints;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::clock::now;
@@ -36,6 +37,8 @@ struct Doomed<'a> {
     caller: &'a Caller,
     target: ShardTarget,
     force: bool,
+    /// The last correction before `enrolled` was read.
+    corrections: u64,
     /// Empty for a print that the gallery lacks.
     subject: String,
     enrolled: Vec<Print>,
@@ -44,6 +47,8 @@ struct Doomed<'a> {
 impl Doomed<'_> {
     /// Every print that goes, with those that only a case still has, and the cases that identified any.
     fn survey(&self, records: &mut Records) -> Result<(BTreeMap<String, Print>, BTreeSet<String>)> {
+        // A correction is refused for a print in the register, so one of the two gives way.
+        MoveKeys(self.keys.gallery()).check_untouched(records, &self.subject, self.corrections)?;
         let mut prints =
             BTreeMap::from_iter(self.enrolled.iter().map(|it| (it.id.clone(), it.clone())));
         let mut cases = BTreeSet::new();
@@ -115,8 +120,7 @@ impl Erasure {
             settings["force"] = json!(true);
         }
         let gallery = &self.catalog.gallery(&request.gallery).await?;
-        let scope = CaseScope::of(gallery.clone());
-        self.case_store.migrate(&scope).await?;
+        let scope = self.case_store.scope(&gallery.name).await?;
         let enrolled =
             Context::within(CALL_TIMEOUT, self.prints.targeted(gallery, &target)).await?;
         let subject = match &target {
@@ -125,8 +129,15 @@ impl Erasure {
                 enrolled.first().map(|print| print.subject.clone()).unwrap_or_default()
             }
         };
-        let doomed =
-            Doomed { keys: &scope.keys, caller, target, force: request.force, subject, enrolled };
+        let doomed = Doomed {
+            keys: &scope.keys,
+            caller,
+            target,
+            force: request.force,
+            corrections: scope.corrections,
+            subject,
+            enrolled,
+        };
 
         // A restore replays every delete of the audit trail, even one whose outcome is missing. So
         // one that is refused is not recorded at all, or else as refused.
@@ -155,13 +166,16 @@ impl Erasure {
             records.put(&Deletion::key(keys.gallery(), print), &deletion)
         };
         let claim = self.casework.update(|records| {
-            let (prints, cases) = doomed.survey(records)?;
-            prints.keys().for_each(|print| register(records, print));
-            Ok((prints, cases))
+            let survey = doomed.survey(records);
+            survey
+                .iter()
+                .flat_map(|(prints, _)| prints.keys())
+                .for_each(|print| register(records, print));
+            Ok(survey)
         });
-        let (mut prints, cases) = match claim.await {
-            Err(refusal) if refusal.code == Code::Refused => return Ok(Err(refusal)),
-            claimed => claimed?,
+        let (mut prints, cases) = match claim.await? {
+            Ok(claimed) => claimed,
+            Err(refusal) => return Ok(Err(refusal)),
         };
         self.erase_from_cases(keys, subject).await?;
 

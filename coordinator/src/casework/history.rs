@@ -13,6 +13,8 @@ pub trait NamesPrints {
 
 impl NamesPrints for Candidate {
     fn sift(&mut self, keep: &mut dyn FnMut(&mut Print) -> bool) -> bool {
+        // A stored record must not outlast the erasure of the person.
+        self.attributes.clear();
         self.print.as_mut().is_some_and(keep)
     }
 }

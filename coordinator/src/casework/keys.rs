@@ -5,6 +5,8 @@
 use ridgeline_proto::v1::CaseEntry;
 use sha2::{Digest, Sha256};
 
+use crate::metastore::names::digest;
+
 /// Whose work list holds the conflicts. No token's name begins so.
 pub const REVIEWERS: &str = "!reviewers";
 
@@ -117,6 +119,16 @@ impl Keys {
         format!("probe/{}/{lift}", self.0)
     }
 
+    /// The JSON record of the job that looks for duplicates.
+    pub fn duplicates_job(&self) -> String {
+        format!("duplicates/{}", self.0)
+    }
+
+    /// The JSON records of the pairs that it has found.
+    pub fn duplicates(&self) -> String {
+        format!("duplicate/{}", self.0)
+    }
+
     /// A JSON string: when the pause ends.
     pub fn pause(&self) -> String {
         format!("pause/{}", self.0)
@@ -134,11 +146,6 @@ pub enum Finding {
     Lead,
     /// No value. It keeps a pair that has a conclusion out of the queue of leads.
     Concluded,
-}
-
-/// Stands for a name that may hold slashes, or that must not stay behind.
-fn digest(name: &str) -> String {
-    hex::encode(&Sha256::digest(name)[..16])
 }
 
 /// None of the parts holds a line end.

@@ -1,12 +1,12 @@
 //! Appends to a case's record within one transaction, and keeps the indexes in step with it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
-use ridgeline_proto::peer::StoredLift;
+use ridgeline_proto::peer::{Correction, StoredLift};
 use ridgeline_proto::v1::case_entry::Kind;
 use ridgeline_proto::v1::{Case, CaseEntry, Lift, Print};
-use ridgeline_proto::{Bytes, Code, Result};
+use ridgeline_proto::{Bytes, Code, Result, id_text};
 
 use super::blind::is_blind;
 use super::keys::{Finding, Keys};
@@ -142,21 +142,58 @@ impl<'a> LiftLog<'a> {
 
     /// Puts the entry on the pair of this lift and a print, with the numbers that the print has here.
     pub fn on_print(&self, print: &Print, entry: CaseEntry) -> CaseEntry {
-        let find = |is_like: &dyn Fn(&Print) -> bool| {
-            self.entries.iter().find(|entry| entry.print.as_ref().is_some_and(is_like))
-        };
-        // A print of unknown finger may be any finger of its subject.
-        let is_same_source = |other: &Print| {
+        let known = self.exemplars().into_values().find(|(known, _)| known.id == print.id);
+        let next = self.entries.iter().map(|entry| entry.exemplar).max().unwrap_or(0) + 1;
+        let (exemplar, source) =
+            known.map_or_else(|| (next, self.source_of(print)), |(_, it)| (it.exemplar, it.source));
+        CaseEntry { print: Some(print.clone()), exemplar, source, ..entry }
+    }
+
+    /// Each exemplar that is not erased, as its latest entry has it.
+    fn exemplars(&self) -> BTreeMap<u32, (&Print, &CaseEntry)> {
+        self.entries.iter().filter_map(|it| Some((it.exemplar, (it.print.as_ref()?, it)))).collect()
+    }
+
+    /// That of another exemplar of the same finger, or a new one. A print of unknown finger may be
+    /// any finger of its subject.
+    fn source_of(&self, print: &Print) -> u32 {
+        let is_same = |other: &Print| {
             !print.subject.is_empty()
+                && other.id != print.id
                 && other.subject == print.subject
                 && (other.finger == print.finger || other.finger.min(print.finger) == 0)
         };
-        let next = self.entries.iter().map(|entry| entry.exemplar).max().unwrap_or(0) + 1;
-        let (exemplar, source) = match find(&|other| other.id == print.id) {
-            Some(known) => (known.exemplar, known.source),
-            None => (next, find(&is_same_source).map_or(next, |known| known.source)),
-        };
-        CaseEntry { print: Some(print.clone()), exemplar, source, ..entry }
+        let next =
+            self.entries.iter().map(|entry| entry.exemplar.max(entry.source)).max().unwrap_or(0)
+                + 1;
+        self.exemplars()
+            .into_values()
+            .find(|(other, _)| is_same(other))
+            .map_or(next, |(_, it)| it.source)
+    }
+
+    /// Notes a correction on one exemplar that it changes, and says whether there was one.
+    pub fn follow(&mut self, plan: &Correction) -> Result<bool> {
+        let corrected = self.exemplars().into_iter().find_map(|(exemplar, (known, _))| {
+            let print =
+                Print::from(plan.prints.iter().find(|it| id_text(it.id) == known.id)?.clone());
+            ((&print.subject, print.finger) != (&known.subject, known.finger))
+                .then_some((exemplar, print))
+        });
+        let Some((exemplar, print)) = corrected else { return Ok(false) };
+        let Correction { time, author, reason, .. } = plan.clone();
+        let (kind, source, print) = (Kind::Corrected.into(), self.source_of(&print), Some(print));
+        self.append(CaseEntry {
+            kind,
+            time,
+            author,
+            reason,
+            exemplar,
+            source,
+            print,
+            ..CaseEntry::default()
+        })
+        .map(|_| true)
     }
 
     /// Takes the person out of the entries on one exemplar, and adds `trace`, which says so. Notes

@@ -14,6 +14,7 @@ use super::store::CaseStore;
 use crate::access::audit::{Action, AuditTrail};
 use crate::access::caller::Caller;
 use crate::cluster::shards::Shards;
+use crate::gallery::moves::MoveKeys;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::clock::now;
 use crate::metastore::gallery::Gallery;
@@ -41,15 +42,20 @@ impl Retentions {
             return Err(invalid(format!("{until:?} is not a date such as 2031-06-30")));
         }
         let gallery = self.catalog.gallery(&request.gallery).await?;
+        let scope = self.case_store.scope(&request.gallery).await?;
         if !until.is_empty() && self.shards.prints_of(&gallery, &subject).await?.is_empty() {
             return Err(Code::NotFound.because(format!("the subject {subject:?} is not enrolled")));
         }
-        let scope = self.case_store.scope(&request.gallery).await?;
         let settings = json!({ "subject": subject, "until": until, "force": request.force });
         let set_by = caller.name().into();
         let retention =
             Retention { subject, until, force: request.force, set_by, held: String::new() };
         let set = self.casework.update(|records| {
+            MoveKeys(&gallery.name).check_untouched(
+                records,
+                &retention.subject,
+                scope.corrections,
+            )?;
             let key = scope.keys.retention(&retention.subject);
             if retention.until.is_empty() {
                 records.delete(&key)

@@ -139,16 +139,21 @@ impl<'a> Standing<'a> {
 
         // A latent has one source. A reviewer may still uphold two, as for a person who is enrolled
         // twice, but only a review that came after the rival identification has considered it.
-        let claims = Vec::from_iter(pairs.values().filter_map(Question::identification));
+        // A correction may have changed an exemplar's source since it was identified.
+        let source = |question: &Question| question.latest.map(|entry| entry.source);
+        let claims = Vec::from_iter(
+            pairs.values().filter_map(|it| Some((source(it), it.identification()?))),
+        );
         for question in pairs.values_mut() {
             let Some(own) = question.identification() else { continue };
             let is_considered = |rival: &CaseEntry| {
                 own.kind() == Kind::Review
                     && (rival.kind() == Kind::Review || rival.number < own.number)
             };
-            let rival = claims.iter().find(|it| it.source != own.source && !is_considered(it));
+            let rival =
+                claims.iter().find(|(other, it)| *other != source(question) && !is_considered(it));
             question.rival =
-                rival.map(|&rival| if rival.number > own.number { rival } else { own });
+                rival.map(|&(_, rival)| if rival.number > own.number { rival } else { own });
         }
         Self { suitability, pairs }
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use prost::Message;
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::StoredLift;
+use ridgeline_proto::peer::correction::Step;
 use ridgeline_proto::v1::{Case, CaseEntry, File, Lift, LiftHistory, Print, ReadCaseResponse};
 use ridgeline_proto::{Code, Result};
 use serde_json::Value;
@@ -13,6 +14,7 @@ use super::blind::{self, is_blind};
 use super::convergence::convergences;
 use super::history::{NamesPrints, print_ids};
 use super::keys::{Finding, Keys};
+use super::log::LiftLog;
 use super::migration::{migrate_case, migrate_lift, old_verdicts};
 use super::records::{find_case, read_history, stored_lift, under};
 use super::standing;
@@ -20,11 +22,12 @@ use crate::access::audit::{Action, AuditEntry};
 use crate::access::caller::Caller;
 use crate::cluster::shards::Shards;
 use crate::gallery::deleted::{DeletedPrints, Deletion};
+use crate::gallery::moves::{MoveKeys, Moves};
 use crate::metastore::blobs::sha256;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::generation::Generation;
-use crate::metastore::names::{DEFAULT_GALLERY, gallery_name};
+use crate::metastore::names::gallery_name;
 use crate::metastore::store::{Records, Store, from_protobuf};
 
 const PAGE: usize = 200;
@@ -34,11 +37,13 @@ pub struct CaseScope {
     pub keys: Keys,
     /// A case can be opened before the first print is enrolled.
     pub gallery: Option<Gallery>,
+    /// The number of the last correction that the cases are known to have followed.
+    pub corrections: u64,
 }
 
 impl CaseScope {
     pub fn of(gallery: Gallery) -> Self {
-        Self { keys: Keys::of(&gallery.name), gallery: Some(gallery) }
+        Self { keys: Keys::of(&gallery.name), gallery: Some(gallery), corrections: 0 }
     }
 
     pub fn generation(&self) -> Generation {
@@ -56,19 +61,45 @@ pub struct CaseStore {
     pub shards: Shards,
     pub catalog: Catalog,
     pub deleted: DeletedPrints,
+    pub moves: Moves,
 }
 
 impl CaseStore {
     /// Only the default gallery need not exist, so that no latent waits under a mistyped name.
     pub async fn scope(&self, gallery: &str) -> Result<CaseScope> {
-        let scope = match gallery_name(gallery)? {
-            DEFAULT_GALLERY => CaseScope {
-                keys: Keys::of(DEFAULT_GALLERY),
-                gallery: self.catalog.find_gallery(DEFAULT_GALLERY).await?,
-            },
-            name => CaseScope::of(self.catalog.gallery(name).await?),
+        let keys = Keys::of(gallery_name(gallery)?);
+        let scope = CaseScope {
+            keys,
+            gallery: self.catalog.gallery_unless_default(gallery).await?,
+            corrections: 0,
         };
-        self.migrate(&scope).await.map(|()| scope)
+        self.migrate(&scope).await?;
+        Ok(CaseScope { corrections: self.finish_correction(&scope.keys).await?, ..scope })
+    }
+
+    /// Finishes the latest correction, by noting it in each lift that examined one of its prints,
+    /// and gives its number. A closed case gets the entry too.
+    pub async fn finish_correction(&self, keys: &Keys) -> Result<u64> {
+        let plan = self.moves.settle(keys.gallery()).await?;
+        if plan.step() == Step::Finished {
+            return Ok(plan.number);
+        }
+        let lifts: Option<Vec<String>> =
+            self.casework.read().await?.get(&keys.examined(&plan.former))?;
+        for lift in lifts.unwrap_or_default() {
+            // One exemplar a transaction, since a transaction does not read its own writes.
+            let note_one = |records: &mut Records| {
+                if MoveKeys(keys.gallery()).read_latest(records)? != plan {
+                    return Ok(false);
+                }
+                match LiftLog::read(records, keys, &lift) {
+                    Err(error) if error.code == Code::NotFound => Ok(false),
+                    log => log?.follow(&plan),
+                }
+            };
+            while self.casework.update(note_one).await? {}
+        }
+        self.moves.advance(keys.gallery(), &plan, Step::Finished).await.map(|()| plan.number)
     }
 
     /// The mark is set only for a gallery that exists, since a restore may yet bring old cases to
@@ -184,7 +215,13 @@ impl CaseStore {
         let mut enrolled = BTreeMap::new();
         let serving = scope.gallery.as_ref();
         for layout in serving.into_iter().chain(serving.and_then(Gallery::other)) {
-            enrolled.extend(self.shards.find_prints(layout, ids.clone()).await?);
+            if !ids.is_empty() {
+                enrolled.extend(
+                    self.moves
+                        .steadily(&layout.name, || self.shards.find_prints(layout, ids.clone()))
+                        .await?,
+                );
+            }
             ids.retain(|id| !enrolled.contains_key(id));
         }
         Ok(enrolled)

@@ -8,15 +8,16 @@ use backon::Retryable;
 use futures::future::try_join_all;
 use ridgeline_node::Directory;
 use ridgeline_proto::link::Link;
+use ridgeline_proto::peer::delete_prints_request::Target;
 use ridgeline_proto::peer::shards_client::ShardsClient;
 use ridgeline_proto::peer::{
-    CountRequest, CountResponse, ListShardRequest, ListShardResponse, LookupRequest,
-    LookupResponse, PrintRecord, PutOutcome, PutPrintRequest, ReadSourceRequest,
-    ReadTemplateRequest, RerankRequest, RerankResponse, RescoreRequest, RescoreResponse,
-    ScoreRequest, ScoreResponse,
+    CountRequest, CountResponse, DeletePrintsRequest, DescribeRequest, ListShardRequest,
+    ListShardResponse, LookupRequest, LookupResponse, PrintRecord, PutKind, PutOutcome,
+    PutPrintRequest, ReadSourceRequest, ReadTemplateRequest, RerankRequest, RerankResponse,
+    RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
 };
 use ridgeline_proto::retry::failover_backoff;
-use ridgeline_proto::v1::{BackupPrint, Print};
+use ridgeline_proto::v1::{BackupPrint, Person, Print};
 use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
 use ridgeline_search::unavailable;
 
@@ -168,6 +169,7 @@ impl Shards {
         layout: &Gallery,
         as_of: u64,
         print: BackupPrint,
+        kind: PutKind,
     ) -> Result<PutOutcome> {
         let shard = layout.shard_of(&print.subject);
         let request = &PutPrintRequest {
@@ -177,12 +179,59 @@ impl Shards {
             print: Some(print.record()),
             source: print.source,
             template: print.template,
-            ..PutPrintRequest::default()
+            only_with: Vec::new(),
+            kind: kind.into(),
         };
         self.call(layout, shard, |mut client| async move {
             Ok(client.put(request.clone()).await?.into_inner().outcome())
         })
         .await
+    }
+
+    /// Leaves a tombstone, and gives the ids of the prints that it removed.
+    pub async fn delete(
+        &self,
+        layout: &Gallery,
+        shard: u32,
+        as_of: u64,
+        target: Target,
+    ) -> Result<Vec<u64>> {
+        let request =
+            &DeletePrintsRequest { shard: layout.group(shard), as_of, target: Some(target) };
+        self.call(layout, shard, |mut client| async move {
+            Ok(client.delete(request.clone()).await?.into_inner().prints)
+        })
+        .await
+    }
+
+    /// Changes a subject's attributes. An empty value removes one.
+    pub async fn describe(
+        &self,
+        layout: &Gallery,
+        subject: &str,
+        attributes: BTreeMap<String, String>,
+    ) -> Result<Person> {
+        let shard = layout.shard_of(subject);
+        let request =
+            &DescribeRequest { shard: layout.group(shard), subject: subject.into(), attributes };
+        self.call(layout, shard, |mut client| async move {
+            Ok(client.describe(request.clone()).await?.into_inner())
+        })
+        .await
+    }
+
+    /// The encoded template of a print, or `None` if the shard has no such print.
+    pub async fn template(&self, layout: &Gallery, print: &PrintRecord) -> Result<Option<Bytes>> {
+        let (shard, generation) = (layout.shard_of(&print.subject), layout.generation_number());
+        let request =
+            ReadTemplateRequest { shard: layout.group(shard), generation, print: print.id };
+        let read = self.call(layout, shard, |mut client| async move {
+            Ok(client.read_template(request).await?.into_inner().template)
+        });
+        match read.await {
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            outcome => outcome.map(Some),
+        }
     }
 
     pub async fn prints_in(&self, layout: &Gallery) -> Result<u64> {

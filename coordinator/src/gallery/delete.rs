@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use ridgeline_proto::peer::PrintRecord;
 use ridgeline_proto::peer::delete_prints_request::Target as ShardTarget;
-use ridgeline_proto::peer::{DeletePrintsRequest, PrintRecord};
 use ridgeline_proto::{Code, Result, id_text, v1};
 
 use super::prints::Prints;
@@ -108,11 +108,6 @@ impl Prints {
     ) -> Result<Vec<u64>> {
         let shard = gallery.shard_of(subject);
         let as_of = self.shards.lookup(gallery, shard, &[]).await?.as_of;
-        let request =
-            &DeletePrintsRequest { shard: gallery.group(shard), as_of, target: Some(target) };
-        let delete = self.shards.call(gallery, shard, |mut client| async move {
-            Ok(client.delete(request.clone()).await?)
-        });
-        Ok(delete.await?.into_inner().prints)
+        self.shards.delete(gallery, shard, as_of, target).await
     }
 }

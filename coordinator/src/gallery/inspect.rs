@@ -9,17 +9,13 @@ use super::search::Searcher;
 use super::{intake, slaps};
 use crate::cluster::CALL_TIMEOUT;
 use crate::metastore::generation::Generation;
-use crate::metastore::names::{DEFAULT_GALLERY, gallery_name};
 
 impl Searcher {
     pub async fn inspect(&self, request: InspectRequest) -> Result<InspectResponse> {
         let _place = self.admission.search()?;
         let InspectRequest { gallery, file, markup, image, enhanced, overlay } = request;
         let (file, markup) = (intake::required(file)?, intake::checked_markup(markup)?);
-        let gallery = match gallery_name(&gallery)? {
-            DEFAULT_GALLERY => self.catalog.find_gallery(DEFAULT_GALLERY).await?,
-            name => Some(self.catalog.gallery(name).await?),
-        };
+        let gallery = self.catalog.gallery_unless_default(&gallery).await?;
         let generation = gallery.map_or_else(Generation::builtin, |gallery| gallery.generation);
         let overrides = intake::probe_overrides(&file, &markup);
         let entries =

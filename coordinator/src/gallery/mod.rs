@@ -8,6 +8,8 @@ pub mod deleted;
 pub mod enroll;
 pub mod inspect;
 pub mod intake;
+pub mod moves;
+pub mod people;
 pub mod prints;
 pub mod search;
 pub mod slaps;

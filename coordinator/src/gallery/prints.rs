@@ -14,6 +14,7 @@ use ridgeline_proto::{Code, Context, Result, id_text};
 use serde_json::json;
 
 use super::admission::Admission;
+use super::moves::Moves;
 use crate::access::audit::{Action, AuditEntry, AuditTrail};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
@@ -33,6 +34,24 @@ struct Cursor {
     ended: bool,
 }
 
+fn is_dry(cursor: &Cursor) -> bool {
+    cursor.waiting.is_empty() && !cursor.ended
+}
+
+/// Merges the shards' lists, up to a page or until one of them must be read further.
+fn next_in_order(cursors: &mut [Cursor]) -> Vec<PrintRecord> {
+    let mut prints = Vec::new();
+    while prints.len() < LIST_PAGE && !cursors.iter().any(is_dry) {
+        let waiting = cursors
+            .iter_mut()
+            .map(|cursor| &mut cursor.waiting)
+            .filter(|waiting| !waiting.is_empty());
+        let Some(first) = waiting.min_by(|a, b| a[0].subject.cmp(&b[0].subject)) else { break };
+        prints.extend(first.pop_front());
+    }
+    prints
+}
+
 #[derive(Clone)]
 pub struct Prints {
     pub shards: Shards,
@@ -40,14 +59,17 @@ pub struct Prints {
     pub admission: Admission,
     pub catalog: Catalog,
     pub audit: AuditTrail,
+    pub moves: Moves,
 }
 
 impl Prints {
     pub async fn status(&self, request: StatusRequest) -> Result<StatusResponse> {
         let gallery = self.catalog.gallery(&request.gallery).await?;
-        let counts =
+        self.moves.settle(&gallery.name).await?;
+        let count = || {
             try_join_all(gallery.shard_numbers().map(|shard| self.shards.count(&gallery, shard)))
-                .await?;
+        };
+        let counts = self.moves.steadily(&gallery.name, count).await?;
         let runtimes: BTreeSet<_> =
             self.workers.up().into_iter().map(|worker| worker.runtime).collect();
         Ok(StatusResponse {
@@ -69,31 +91,43 @@ impl Prints {
             prints: prints.into_iter().map(v1::Print::from).collect(),
         };
 
+        self.moves.settle(&gallery.name).await?;
         if !subjects.is_empty() {
             let of_subject = move |subject: String| {
                 let (this, gallery) = (self.clone(), gallery.clone());
-                async move { this.shards.prints_of(&gallery, &subject).await }
+                async move {
+                    this.moves
+                        .steadily(&gallery.name, || this.shards.prints_of(&gallery, &subject))
+                        .await
+                }
             };
             return Ok(stream::iter(subjects).then(of_subject).map_ok(page).boxed());
         }
-        let cursors = Vec::from_iter(gallery.shard_numbers().map(|_| Cursor::default()));
+        let begin = self.moves.steadily(&gallery.name, || async {
+            let mut cursors = Vec::from_iter(gallery.shard_numbers().map(|_| Cursor::default()));
+            self.refill(&gallery, &mut cursors).await?;
+            Ok((cursors, self.moves.latest(&gallery.name).await?.number))
+        });
+        let (cursors, corrections) = begin.await?;
         let pages = stream::try_unfold(cursors, move |mut cursors| {
             let (this, gallery) = (self.clone(), gallery.clone());
             async move {
-                let prints = this.next_in_order(&gallery, &mut cursors).await?;
+                // What has been sent cannot be read again, and a print may have moved into it.
+                if this.refill(&gallery, &mut cursors).await?
+                    && this.moves.latest(&gallery.name).await?.number != corrections
+                {
+                    return Err(Code::Unavailable
+                        .because("a subject was corrected during the list; list again"));
+                }
+                let prints = next_in_order(&mut cursors);
                 Ok((!prints.is_empty()).then_some((prints, cursors)))
             }
         });
         Ok(pages.map_ok(page).boxed())
     }
 
-    /// Merges the shards' lists, up to a page or until one of them must be read further.
-    async fn next_in_order(
-        &self,
-        gallery: &Gallery,
-        cursors: &mut [Cursor],
-    ) -> Result<Vec<PrintRecord>> {
-        let is_dry = |cursor: &Cursor| cursor.waiting.is_empty() && !cursor.ended;
+    /// Reads further in the shards that have run dry, and says whether there was any.
+    async fn refill(&self, gallery: &Gallery, cursors: &mut [Cursor]) -> Result<bool> {
         let mut refills = Vec::new();
         for (shard, cursor) in (0..).zip(cursors.iter_mut()).filter(|(_, cursor)| is_dry(cursor)) {
             refills.push(async move {
@@ -106,18 +140,7 @@ impl Prints {
                 Result::<()>::Ok(())
             });
         }
-        try_join_all(refills).await?;
-
-        let mut prints = Vec::new();
-        while prints.len() < LIST_PAGE && !cursors.iter().any(is_dry) {
-            let waiting = cursors
-                .iter_mut()
-                .map(|cursor| &mut cursor.waiting)
-                .filter(|waiting| !waiting.is_empty());
-            let Some(first) = waiting.min_by(|a, b| a[0].subject.cmp(&b[0].subject)) else { break };
-            prints.extend(first.pop_front());
-        }
-        Ok(prints)
+        Ok(!try_join_all(refills).await?.is_empty())
     }
 
     pub async fn read_image(
@@ -144,9 +167,13 @@ impl Prints {
     /// An id does not tell its shard, so all are asked. It is missing only if all of them say so.
     pub async fn find_print(&self, gallery: &Gallery, id: u64) -> Result<(u32, PrintRecord)> {
         let ids = [id];
-        let answers =
-            join_all(gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, &ids)))
-                .await;
+        let ask = || async {
+            Ok(join_all(
+                gallery.shard_numbers().map(|shard| self.shards.lookup(gallery, shard, &ids)),
+            )
+            .await)
+        };
+        let answers = self.moves.steadily(&gallery.name, ask).await?;
         let mut failure = Code::NotFound.because(format!("there is no print {}", id_text(id)));
         for (shard, answer) in (0..).zip(answers) {
             match answer.map(|mut found| found.prints.pop()) {

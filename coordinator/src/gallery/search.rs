@@ -17,6 +17,7 @@ use ridgeline_search::{Plan, Query, search_readings};
 use serde_json::{Value, json};
 
 use super::admission::Admission;
+use super::moves::Moves;
 use super::{intake, slaps};
 use crate::access::audit::{Action, AuditEntry, AuditTrail};
 use crate::access::caller::Caller;
@@ -55,15 +56,13 @@ pub struct Searcher {
     pub admission: Admission,
     pub catalog: Catalog,
     pub audit: AuditTrail,
+    pub moves: Moves,
 }
 
 impl Searcher {
     pub async fn search(&self, caller: &Caller, request: SearchRequest) -> Result<SearchResponse> {
         let _place = self.admission.search()?;
-        let options = request.options.unwrap_or_default();
-        let (subjects, report_subjects) =
-            (checked_subjects(&options.subjects)?, checked_subjects(&options.report_subjects)?);
-        let plan = Plan::new(SearchOptions { subjects, report_subjects, ..options })?;
+        let plan = checked_plan(request.options)?;
         let markup = intake::checked_markup(request.markup)?;
         let file = intake::required(request.file)?;
         let gallery = self.catalog.gallery(&request.gallery).await?;
@@ -87,7 +86,7 @@ impl Searcher {
 
     async fn search_file(&self, search: &Search<'_>, file: File) -> Result<Vec<ProbeResult>> {
         let entries = intake::probes(file, search.markup).await?;
-        self.check_subjects(search).await?;
+        self.check_subjects(search.gallery, search.plan).await?;
         let entries = slaps::cut_probes(&self.workers, entries, search.markup).await?;
 
         let probes = entries.into_iter().map(|entry| async move {
@@ -120,10 +119,14 @@ impl Searcher {
     }
 
     /// A mistyped suspect must not read as a suspect who does not match.
-    async fn check_subjects(&self, search: &Search<'_>) -> Result<()> {
-        let lookups = search.plan.subjects.iter().map(|subject| async move {
-            (subject, self.shards.prints_of(search.gallery, subject).await)
-        });
+    pub(super) async fn check_subjects(&self, gallery: &Gallery, plan: &Plan) -> Result<()> {
+        if !plan.subjects.is_empty() && !plan.allow_partial {
+            self.moves.settle(&gallery.name).await?;
+        }
+        let lookups = plan
+            .subjects
+            .iter()
+            .map(|subject| async move { (subject, self.shards.prints_of(gallery, subject).await) });
         let mut lookups = stream::iter(Vec::from_iter(lookups)).buffered(CONCURRENCY);
         while let Some((subject, prints)) = lookups.next().await {
             match prints {
@@ -132,7 +135,7 @@ impl Searcher {
                         Code::NotFound.because(format!("the subject {subject:?} is not enrolled"))
                     );
                 }
-                Err(error) if !search.plan.allow_partial => return Err(error),
+                Err(error) if !plan.allow_partial => return Err(error),
                 _ => {}
             }
         }
@@ -155,9 +158,9 @@ impl Searcher {
                 Query { probe: probe.features.clone(), iq, ppi, fingers, ..Query::default() };
             (probe.reading.clone(), query)
         });
-        let shards = GalleryShards(&self.shards, gallery);
-        let (leader, mut found) =
-            search_readings(&shards, queries.collect(), plan, calibration).await?;
+        let (shards, queries) = (GalleryShards(&self.shards, gallery), Vec::from_iter(queries));
+        let search_all = || search_readings(&shards, queries.clone(), plan, calibration);
+        let (leader, mut found) = self.moves.steadily(&gallery.name, search_all).await?;
         let (probe, shift) = (&readings[leader], slaps::shift(&record));
         let pairs = found.candidates.iter_mut().flat_map(|candidate| &mut candidate.pairs);
         for point in pairs.filter_map(|pair| pair.probe.as_mut()) {
@@ -206,6 +209,13 @@ impl Searcher {
     }
 }
 
+pub(super) fn checked_plan(options: Option<SearchOptions>) -> Result<Plan> {
+    let options = options.unwrap_or_default();
+    let (subjects, report_subjects) =
+        (checked_subjects(&options.subjects)?, checked_subjects(&options.report_subjects)?);
+    Plan::new(SearchOptions { subjects, report_subjects, ..options })
+}
+
 fn checked_subjects(given: &[String]) -> Result<Vec<String>> {
     if given.len() > MAX_SUBJECTS {
         return Err(invalid(format!("a search can name up to {MAX_SUBJECTS} subjects")));
@@ -215,13 +225,14 @@ fn checked_subjects(given: &[String]) -> Result<Vec<String>> {
 }
 
 /// For the audit trail, which counts the marked minutiae but holds no biometric data.
-fn audited_settings(plan: &Plan, markup: &Markup, ppi: Option<f32>) -> Value {
+pub(super) fn audited_settings(plan: &Plan, markup: &Markup, ppi: Option<f32>) -> Value {
     let name = |name: &str| name.rsplit_once('_').map(|(_, name)| name.to_lowercase());
     json!({
         "top": plan.top,
         "fingers": plan.fingers,
         "subjects": plan.subjects,
         "report_subjects": plan.report_subjects,
+        "where": Vec::from_iter(plan.conditions.iter().map(|it| format!("{}={}", it.name, it.value))),
         "index": name(plan.index.as_str_name()),
         "rerank": plan.rerank,
         "reduce": plan.rule.to_string(),

@@ -1,6 +1,7 @@
 //! The work that runs in the background, and the calls that steer it.
 
 pub mod backup;
+pub mod duplicates;
 pub mod membership;
 pub mod placement;
 pub mod purge;

@@ -45,6 +45,14 @@ impl Catalog {
         }))
     }
 
+    /// For work that needs no prints. Only the default gallery need not exist.
+    pub async fn gallery_unless_default(&self, name: &str) -> Result<Option<Gallery>> {
+        match names::gallery_name(name)? {
+            names::DEFAULT_GALLERY => self.find_gallery(name).await,
+            name => self.gallery(name).await.map(Some),
+        }
+    }
+
     /// Stores a gallery's copy of its models.
     pub async fn keep_models(&self, models: &Models) -> Result<Generation> {
         self.keep_files(models.generation(), models.files()).await

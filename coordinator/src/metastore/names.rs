@@ -1,6 +1,8 @@
 //! The rules for what users name, and the ids that follow from it. The hashes here place stored
 //! prints, so they never change.
 
+use std::collections::BTreeMap;
+
 use ridgeline_proto::text::invisible;
 use ridgeline_proto::{Code, Result};
 use sha2::{Digest, Sha256};
@@ -9,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 pub const DEFAULT_GALLERY: &str = "default";
 const MAX_NAME_BYTES: usize = 64;
 const MAX_LINE_BYTES: usize = 256;
+const MAX_ATTRIBUTES: usize = 32;
 
 pub fn gallery_name(name: &str) -> Result<&str> {
     if name.is_empty() { Ok(DEFAULT_GALLERY) } else { plain_name("a gallery", name) }
@@ -58,6 +61,37 @@ pub fn new_line(what: &str, text: &str) -> Result<String> {
             u32::from(hidden)
         ))),
     }
+}
+
+/// A subject's attributes, with their names in lower case. A value may be empty.
+pub fn attributes(
+    given: impl IntoIterator<Item = (String, String)>,
+) -> Result<BTreeMap<String, String>> {
+    let mut attributes = BTreeMap::new();
+    for (name, value) in given {
+        let name = new_line("an attribute's name", &name)?.to_lowercase();
+        // A cell of a spreadsheet may have several lines, and a Type-2 field several items.
+        let words = value.split(|it: char| it.is_whitespace() || it.is_control());
+        let value = match Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ") {
+            value if value.is_empty() => value,
+            value => line(&format!("the attribute {name:?}"), &value)?,
+        };
+        if name.contains('=') || attributes.insert(name.clone(), value).is_some() {
+            return Err(Code::Invalid
+                .because(format!("the attribute {name:?} holds \"=\", or is given twice")));
+        }
+    }
+    if attributes.len() > MAX_ATTRIBUTES {
+        return Err(
+            Code::Invalid.because(format!("up to {MAX_ATTRIBUTES} attributes can be given"))
+        );
+    }
+    Ok(attributes)
+}
+
+/// Stands in a key for a name that may hold slashes, or that must not stay behind.
+pub fn digest(name: &str) -> String {
+    hex::encode(&Sha256::digest(name)[..16])
 }
 
 pub fn shard_of(subject: &str, shards: u32) -> u32 {

@@ -71,8 +71,13 @@ impl Deletions {
         // backup is still there, so it followed the delete.
         let end =
             time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs() + u64::from(time >= began);
-        let known = self.ends.entry((line.gallery.clone(), target)).or_default();
-        *known = end.max(*known);
+        // The backup may hold the prints under the subject that they had before a correction.
+        let ids = line.result["deleted"].as_array().into_iter().flatten();
+        let ids = ids.filter_map(|id| u64::from_str_radix(id.as_str()?, 16).ok());
+        for target in ids.map(Target::Print).chain([target]) {
+            let known = self.ends.entry((line.gallery.clone(), target)).or_default();
+            *known = end.max(*known);
+        }
         let Line { time, action, gallery, who, request_id, generation, settings, result } = line;
         let (settings, result) = (settings.to_string(), result.to_string());
         let record = AuditRecord {

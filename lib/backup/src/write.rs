@@ -19,9 +19,25 @@ use crate::packs::{Pack, Packs};
 use crate::progress::Progress;
 
 const PRINTS_A_CALL: usize = 2000;
+const MAX_PASSES: usize = 3;
 
-/// Gives the new manifest, and the number of prints that were not in the folder already.
+/// Gives the new manifest, and the number of prints that were not in the folder already. A pass
+/// that a correction or a failover ends is followed by another, which keeps what it had fetched.
 pub async fn back_up(
+    client: &OperationsClient<Link>,
+    folder: &Path,
+    progress: &mut dyn Progress,
+) -> Result<(Manifest, u64)> {
+    for _ in 1..MAX_PASSES {
+        match pass(client, folder, progress).await {
+            Err(error) if error.downcast_ref().is_some_and(Error::is_transient) => {}
+            outcome => return outcome,
+        }
+    }
+    pass(client, folder, progress).await
+}
+
+async fn pass(
     client: &OperationsClient<Link>,
     folder: &Path,
     progress: &mut dyn Progress,
@@ -54,6 +70,13 @@ pub async fn back_up(
     }
     manifest.casework = backup.records(RecordSet::Casework).await?;
     manifest.audit = backup.records(RecordSet::Audit).await?;
+    // The server refuses this if a gallery has been corrected, so prints and cases agree.
+    for gallery in &begun.galleries {
+        let request = ExportListRequest { gallery: Some(gallery.clone()), shard: 0, after: None };
+        retry(|| async { client.clone().export_list(request.clone()).await })
+            .await
+            .map_err(Error::from)?;
+    }
     manifest.write(folder, FINISHED).context("cannot write the manifest")?;
     std::fs::remove_file(folder.join(UNFINISHED))?;
     backup

@@ -7,6 +7,7 @@ mod bits;
 pub mod calibration;
 pub mod descriptor;
 pub mod detail;
+mod exemplar;
 pub mod field;
 pub mod geometry;
 pub mod lsh;

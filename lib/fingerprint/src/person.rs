@@ -23,13 +23,32 @@ pub fn handicaps(finger: u32, positions: &[u32]) -> Vec<Bits> {
     positions.iter().map(|position| Bits((total / weight(position)).log2())).collect()
 }
 
+/// How a kind of probe departs from independent fingers with calibrated scores.
+#[derive(Clone, Copy)]
+pub struct Dependence {
+    /// What one bit of a finger's score is worth.
+    pub worth: f32,
+    /// Between the scores of two fingers of one impostor, since a person's fingers are alike.
+    pub correlation: f32,
+}
+
+impl Dependence {
+    pub const NONE: Self = Self { worth: 1.0, correlation: 0.0 };
+    /// Scores are calibrated for latents, and a whole finger has more to share with an impostor.
+    /// `docs/measurements/people.md` has the impostors that these were chosen on.
+    pub const WHOLE_FINGERS: Self = Self { worth: 0.6, correlation: 0.08 };
+    /// Latents show less of a pattern, and are taken to be half as correlated.
+    pub const LATENTS: Self = Self { worth: 1.0, correlation: 0.04 };
+}
+
 /// The score of a person, from those of different fingers. A finger that met no print counts with 0.
 ///
 /// A sum of bits is not bits: ten impostor fingers add up to 14 on average. Fisher's method gives
-/// the rate at which impostors reach a sum. It wastes one good finger among poor ones, so the best
+/// the rate at which impostors reach a sum. Correlation multiplies the variance of the sum, and
+/// divides the bits by as much. The method wastes one good finger among poor ones, so the best
 /// finger alone is tried too, and one bit pays for trying both.
-pub fn joined(fingers: &[Bits]) -> Bits {
-    let bits = || fingers.iter().map(|bits| f64::from(bits.0.max(0.0)));
+pub fn joined(fingers: &[Bits], dependence: Dependence) -> Bits {
+    let bits = || fingers.iter().map(|bits| f64::from(bits.0.max(0.0) * dependence.worth));
     let (sum, count) = (bits().sum::<f64>(), fingers.len() as f64);
     if fingers.len() < 2 {
         return Bits(sum as f32);
@@ -40,13 +59,19 @@ pub fn joined(fingers: &[Bits]) -> Bits {
         term *= sum * LN_2 / power as f64;
         series += term;
     }
-    let (together, alone) = (sum - series.log2(), bits().fold(0.0, f64::max) - count.log2());
+    let together =
+        (sum - series.log2()) / (1.0 + (count - 1.0) * f64::from(dependence.correlation));
+    let alone = bits().fold(0.0, f64::max) - count.log2();
     Bits((together.max(alone) - 1.0).max(0.0) as f32)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn joined(fingers: &[Bits]) -> Bits {
+        super::joined(fingers, Dependence::NONE)
+    }
 
     #[test]
     fn one_impostor_in_a_thousand_reaches_ten_bits_with_any_number_of_fingers() {

@@ -86,6 +86,7 @@ pub fn describe(
     let coverage = result.coverage.clone().unwrap_or_default();
     let (shards, missing) = (coverage.shards, coverage.missing_shards.len() as u32);
     let fingers = Vec::from_iter(result.fingers.iter().map(|&code| finger_name(code))).join(", ");
+    let conditions = search.options.as_ref().map(|it| it.r#where.join(", ")).unwrap_or_default();
     let limits = [
         (missing > 0, format!("INCOMPLETE: {missing} of {shards} shards did not answer")),
         (result.truncated, "the shortlist was cut, and the mate may lie below the cut".into()),
@@ -96,6 +97,10 @@ pub fn describe(
         (
             search.named_subjects > 0,
             format!("limited to named subjects: {}", search.named_subjects),
+        ),
+        (
+            !conditions.is_empty(),
+            format!("limited to subjects with, or with nothing known of: {conditions}"),
         ),
         (result.minutiae_only, "no image was used".into()),
         (

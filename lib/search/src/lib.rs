@@ -6,6 +6,7 @@
 mod candidates;
 mod driver;
 mod fanout;
+pub mod person;
 mod plan;
 mod readings;
 mod shards;

@@ -10,7 +10,9 @@ use ridgeline_proto::v1::enrolment::Status;
 use ridgeline_proto::v1::{self, EnrollRequest, EnrollResponse, Enrolment};
 use ridgeline_proto::{Code, Context, Error, Result, invalid};
 
-use super::{Destination, Enrolled, Enroller, Submission, sequence, status_name, with_status};
+use super::{
+    Destination, Enrolled, Enroller, Submission, person, sequence, status_name, with_status,
+};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
 use crate::gallery::{intake, slaps};
@@ -34,7 +36,7 @@ impl Enroller {
         let name = request.file.as_ref().map(|file| file.name.clone()).unwrap_or_default();
         let (gallery, dry_run) =
             (names::gallery_name(&request.gallery)?.to_owned(), request.dry_run);
-        let undelete = request.undelete;
+        let (undelete, check_duplicates) = (request.undelete, request.check_duplicates);
         let mut file = match self.read(request).await {
             Ok(file) => file,
             Err(error) => return Ok(EnrollResponse { name, enrolments: vec![failed(error)] }),
@@ -51,6 +53,15 @@ impl Enroller {
             }
         }
         let destination = Destination { caller, gallery, dry_run, undelete };
+        let mut _turn = None;
+        if check_duplicates {
+            _turn = Some(self.checking.lock().await);
+            let held = person::held(self, &destination, &file).await;
+            let enrolments = held.unwrap_or_else(|error| vec![failed(error)]);
+            if !enrolments.is_empty() {
+                return Ok(self.counted(EnrollResponse { name, enrolments }, dry_run));
+            }
+        }
         let records: Vec<_> = file
             .entries
             .iter()
@@ -66,10 +77,18 @@ impl Enroller {
             let cause = format!("the file yields no print: {}", Vec::from_iter(reasons).join("; "));
             enrolments = vec![failed(invalid(cause))];
         }
-        for enrolment in enrolments.iter().filter(|_| !dry_run) {
+        if let Err(error) = person::describe(self, &destination, &file, &enrolments).await {
+            enrolments
+                .push(failed(error.code.because(format!("the attributes were not kept: {error}"))));
+        }
+        Ok(self.counted(EnrollResponse { name, enrolments }, dry_run))
+    }
+
+    fn counted(&self, response: EnrollResponse, dry_run: bool) -> EnrollResponse {
+        for enrolment in response.enrolments.iter().filter(|_| !dry_run) {
             self.metrics.count(ENROLMENTS, &[("status", &status_name(enrolment.status()))]);
         }
-        Ok(EnrollResponse { name, enrolments })
+        response
     }
 
     async fn read(&self, request: EnrollRequest) -> Result<Submission> {
@@ -90,7 +109,9 @@ impl Enroller {
                 let (_, source_hash) =
                     intake::hashed_request(gallery.generation.clone(), record.clone()).await?;
                 let id = |finger: u8| names::print_id(&file.subject, finger, &source_hash);
-                is_known |= stored.iter().any(|print| print.id == id(print.finger as u8));
+                is_known |= stored
+                    .iter()
+                    .any(|print| [print.id, print.alias].contains(&id(print.finger as u8)));
                 prints.push(id(record.finger));
             }
         }
@@ -164,6 +185,7 @@ fn read_submission(request: EnrollRequest) -> Result<Submission> {
     Ok(Submission {
         entries: document.for_enrolment(&overrides).map_err(invalid)?,
         subject: names::new_line("the subject", &subject)?,
+        attributes: person::attributes(&document, request.attributes, request.attribute_fields)?,
         only_with: Vec::new(),
         subject_from_name,
         hash: sha256(&file.content),

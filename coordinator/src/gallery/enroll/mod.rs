@@ -2,8 +2,12 @@
 
 mod batch;
 mod file;
+mod person;
 mod print;
 mod sequence;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use ridgeline_formats::Entry as FileEntry;
 use ridgeline_node::Metrics;
@@ -20,6 +24,8 @@ use crate::cluster::workers::Workers;
 use crate::gallery::admission::Admission;
 use crate::gallery::creation::Galleries;
 use crate::gallery::deleted::DeletedPrints;
+use crate::gallery::moves::Moves;
+use crate::gallery::people::People;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::gallery::Gallery;
 
@@ -30,6 +36,8 @@ struct Submission {
     subject: String,
     subject_from_name: bool,
     entries: Vec<FileEntry>,
+    /// None has an empty value.
+    attributes: BTreeMap<String, String>,
     /// For a subject that comes from the file's name: the prints that it may have when one is added.
     only_with: Vec<u64>,
 }
@@ -78,4 +86,9 @@ pub struct Enroller {
     pub tokens: Tokens,
     pub galleries: Galleries,
     pub deleted: DeletedPrints,
+    pub moves: Moves,
+    pub people: People,
+    /// Held from a check for duplicates until its file is enrolled, so that two cards of one person
+    /// in one batch meet.
+    pub checking: Arc<tokio::sync::Mutex<()>>,
 }

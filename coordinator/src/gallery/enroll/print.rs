@@ -12,10 +12,21 @@ use serde_json::json;
 use super::{Destination, Enrolled, Enroller, Submission, status_name, with_status};
 use crate::access::audit::{Action, AuditEntry};
 use crate::gallery::intake;
+use crate::gallery::moves::{Identity, MoveKeys};
 use crate::metastore::clock::unix_seconds;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::generation::Generation;
 use crate::metastore::names;
+
+/// What the gallery knows of a print that is offered.
+#[derive(Default)]
+struct Standing {
+    id: u64,
+    stored: Option<PrintRecord>,
+    as_of: u64,
+    /// Why it is not to be enrolled.
+    objection: Option<String>,
+}
 
 impl Enroller {
     /// Enrols it again if the gallery's generation was switched meanwhile.
@@ -49,26 +60,18 @@ impl Enroller {
             .map_or_else(Generation::builtin, |gallery| gallery.generation.clone());
         let (request, source_hash) =
             intake::hashed_request(generation.clone(), record.clone()).await?;
-        let id = names::print_id(&file.subject, record.finger, &source_hash);
+        let alias = names::print_id(&file.subject, record.finger, &source_hash);
+        let Standing { id, stored, as_of, objection } = match &to.gallery {
+            Some(gallery) => self.look_up(to, gallery, &file.subject, alias).await?,
+            None => Standing { id: alias, ..Standing::default() },
+        };
         let audit_entry = |gallery| {
             let settings = json!({ "subject": file.subject, "finger": record.finger, "print": id_text(id), "undelete": to.undelete });
             AuditEntry::new(to.caller, Action::Enroll, settings).of(gallery).with_file(&file.hash)
         };
         let describe = |done: &Enrolment| json!({ "status": status_name(done.status()), "ppi": done.print.as_ref().map(|print| print.ppi) });
 
-        let (mut stored, mut as_of) = (None, 0);
         if let Some(gallery) = &to.gallery {
-            let mut found =
-                self.shards.lookup(gallery, gallery.shard_of(&file.subject), &[id]).await?;
-            (stored, as_of) = (found.prints.pop(), found.as_of);
-            // A delete enters the register before it writes its tombstone. So either the register,
-            // read after `as_of`, has the print, or the tombstone blocks this write.
-            let mut objection = None;
-            if to.undelete && !to.dry_run {
-                self.deleted.undelete(gallery, &id_text(id)).await?;
-            } else if !to.undelete && stored.is_none() {
-                objection = self.deleted.objection(gallery, &id_text(id)).await?;
-            }
             let skipped =
                 objection.map(|reason| Enrolment { reason, ..with_status(Status::Skipped) });
             let unchanged = stored.clone().filter(|stored| !may_correct(record.resolution, stored));
@@ -97,7 +100,9 @@ impl Enroller {
             name: file.name.clone(),
             minutiae_only: record.source.is_minutiae(),
             enrolled_at: unix_seconds(),
-            ..PrintRecord::default()
+            alias: if alias == id { 0 } else { alias },
+            attributes: file.attributes.clone(),
+            merges: Vec::new(),
         };
         let answer = |status| Enrolment {
             print: Some(v1::Print::from(print.clone())),
@@ -128,6 +133,51 @@ impl Enroller {
         };
         let store = async { self.put(gallery, shard, &put).await.map(answer) };
         self.audit.record_change(audit_entry(gallery), store, describe).await.map(with_template)
+    }
+
+    /// A delete or a correction is registered before it writes its tombstone. So either the register,
+    /// read after `as_of`, has the print, or the tombstone blocks the write.
+    async fn look_up(
+        &self,
+        to: &Destination<'_>,
+        gallery: &Gallery,
+        subject: &str,
+        alias: u64,
+    ) -> Result<Standing> {
+        let (shard, mut asked) = (gallery.shard_of(subject), alias);
+        let (mut found, Identity { id, is_elsewhere }) = loop {
+            let found = self.shards.lookup(gallery, shard, &[asked]).await?;
+            let identity = self.moves.identify(&gallery.name, alias).await?;
+            if identity.id == asked {
+                break (found, identity);
+            }
+            // A correction has brought the print here, or is about to.
+            self.moves.settle(&gallery.name).await?;
+            asked = identity.id;
+        };
+        let stored = found.prints.pop().filter(|_| !is_elsewhere);
+        let deleted = match stored {
+            None => self.deleted.objection(gallery, &id_text(id)).await?,
+            Some(_) => None,
+        };
+        let objection = match deleted {
+            None if is_elsewhere => Some(format!(
+                "a correction has given this print, {}, another subject or finger",
+                id_text(id)
+            )),
+            deleted => deleted.filter(|_| !to.undelete),
+        };
+        if to.undelete && !to.dry_run && objection.is_none() {
+            let place = self.moves.casework.update(|records| {
+                if is_elsewhere {
+                    records.put(&MoveKeys(&gallery.name).placed(id), &alias);
+                }
+                Ok(())
+            });
+            place.await?;
+            self.deleted.undelete(gallery, &id_text(id)).await?;
+        }
+        Ok(Standing { id, stored, as_of: found.as_of, objection })
     }
 
     async fn put(&self, gallery: &Gallery, shard: u32, put: &PutPrintRequest) -> Result<Status> {

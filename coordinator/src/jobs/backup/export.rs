@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::try_join_all;
 use futures::stream::{self, Stream, StreamExt, TryStreamExt};
 use ridgeline_proto::v1::{
     BackupGallery, BackupModels, BackupPrint, BackupPrints, BackupRecord, BeginBackupResponse,
@@ -22,12 +23,13 @@ const CONCURRENCY: usize = 8;
 impl Backups {
     pub async fn begin_backup(&self, caller: &Caller) -> Result<BeginBackupResponse> {
         let stored = Gallery::all(&mut self.metadata.read().await?)?;
-        let describe = |gallery: Gallery| {
+        let describe = |gallery: Gallery| async move {
             gallery.check_restored()?;
+            let corrections = self.moves.settle(&gallery.name).await?.number;
             let shards = gallery.shard_numbers().end;
-            Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards, corrections: 0 })
+            Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards, corrections })
         };
-        let galleries = stored.into_iter().map(describe).collect::<Result<Vec<_>>>();
+        let galleries = try_join_all(stored.into_iter().map(describe)).await;
         let entry = AuditEntry::new(caller, Action::Backup, json!({}));
         Ok(BeginBackupResponse {
             galleries: self
@@ -113,6 +115,13 @@ impl Backups {
         if gallery.number != asked.layout {
             return Err(Code::Refused.because(format!(
                 "the gallery {:?} was switched to another generation during the backup; run it again",
+                gallery.name
+            )));
+        }
+        // A print that moves between two shards could be missed in both.
+        if self.moves.latest(&gallery.name).await?.number != asked.corrections {
+            return Err(Code::Unavailable.because(format!(
+                "a subject of the gallery {:?} was corrected during the backup; run it again",
                 gallery.name
             )));
         }

@@ -2,6 +2,7 @@
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_consensus::MAX_COMMAND_BYTES;
+use ridgeline_proto::peer::PutKind;
 use ridgeline_proto::v1::{
     BackupPrint, BeginRestoreRequest, BeginRestoreResponse, FinishRestoreRequest,
     ImportDeletionsRequest, ImportPrintsRequest, ImportRecordsRequest,
@@ -90,7 +91,8 @@ impl Backups {
 
     async fn import_print(&self, gallery: &Gallery, print: BackupPrint) -> Result<()> {
         let source_hash = Sha256::digest(&print.source).into();
-        if print.id != names::print_id(&print.subject, print.finger as u8, &source_hash) {
+        let expected = if print.alias == 0 { print.id } else { print.alias };
+        if expected != names::print_id(&print.subject, print.finger as u8, &source_hash) {
             return Err(
                 Code::Invalid.because(format!("the print {} is damaged", id_text(print.id)))
             );
@@ -98,7 +100,7 @@ impl Backups {
         let found =
             self.shards.lookup(gallery, gallery.shard_of(&print.subject), &[print.id]).await?;
         if found.prints.is_empty() {
-            self.shards.put_whole(gallery, found.as_of, print).await?;
+            self.shards.put_whole(gallery, found.as_of, print, PutKind::Copy).await?;
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use crate::access::audit::AuditTrail;
 use crate::casework::erasure::Erasure;
 use crate::cluster::allocator::Allocator;
 use crate::cluster::shards::Shards;
+use crate::gallery::moves::Moves;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::store::Store;
 
@@ -26,6 +27,7 @@ pub struct Backups {
     pub audit: AuditTrail,
     pub allocator: Allocator,
     pub erasure: Erasure,
+    pub moves: Moves,
 }
 
 impl Backups {

@@ -10,7 +10,7 @@ use futures::future::{join_all, try_join_all};
 use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_proto::peer::delete_prints_request::Target;
 use ridgeline_proto::peer::extract_request::Resolution;
-use ridgeline_proto::peer::{DeletePrintsRequest, ExtractRequest, PrintRecord, PutOutcome};
+use ridgeline_proto::peer::{ExtractRequest, PrintRecord, PutKind, PutOutcome};
 use ridgeline_proto::v1::BackupPrint;
 use ridgeline_proto::{Code, Context, Result};
 use tokio::sync::Semaphore;
@@ -155,9 +155,12 @@ impl Pass<'_> {
             let mut records = metadata.read().await?;
             self.serving.unchanged(&mut records)?;
             let original = shards.lookup(self.serving, origin, &[id]).await?.prints.pop();
+            // A corrected print keeps its id, and is mended apart under each of its subjects.
+            let original = original.filter(|print| print.subject == subject);
             let mut failure = |lacking| records.get::<Failure>(&Failure::key(lacking, id));
             match (original, copy.prints.pop()) {
                 (original, copy) if original == copy => return Ok(()),
+                (None, Some(copy)) if copy.subject != subject => return Ok(()),
                 // It is kept for a rollback.
                 (None, _) if failure(self.serving)?.is_some() => return Ok(()),
                 (Some(print), None)
@@ -167,19 +170,13 @@ impl Pass<'_> {
                 }
                 (Some(_), None) => {
                     if let Some(print) = shards.read_whole(self.serving, origin, id).await?
+                        && print.subject == subject
                         && self.copy(print, copy.as_of).await?
                     {
                         return Ok(());
                     }
                 }
-                _ => {
-                    let (group, target) = (self.other.group(shard), Some(Target::Print(id)));
-                    let request = &DeletePrintsRequest { shard: group, as_of: copy.as_of, target };
-                    let delete = shards.call(self.other, shard, |mut client| async move {
-                        Ok(client.delete(request.clone()).await?)
-                    });
-                    delete.await?;
-                }
+                _ => _ = shards.delete(self.other, shard, copy.as_of, Target::Print(id)).await?,
             }
         }
     }
@@ -202,7 +199,8 @@ impl Pass<'_> {
                 Err(error) => return Err(error),
             }
         }
-        Ok(self.backfill.shards.put_whole(self.other, as_of, print).await? == PutOutcome::Added)
+        Ok(self.backfill.shards.put_whole(self.other, as_of, print, PutKind::Copy).await?
+            == PutOutcome::Added)
     }
 
     async fn list_failure(&self, print: &BackupPrint, cause: String) -> Result<()> {

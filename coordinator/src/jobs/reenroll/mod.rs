@@ -17,6 +17,7 @@ use self::backfill::Backfill;
 use crate::access::audit::AuditTrail;
 use crate::cluster::allocator::Allocator;
 use crate::cluster::shards::Shards;
+use crate::gallery::moves::Moves;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::nodes::Nodes;
 use crate::metastore::store::Store;
@@ -31,4 +32,5 @@ pub struct Reenroller {
     pub audit: AuditTrail,
     pub allocator: Allocator,
     pub backfill: Backfill,
+    pub moves: Moves,
 }

@@ -34,6 +34,7 @@ impl Reenroller {
                  calibrate --next`, or give --uncalibrated",
             ));
         }
+        self.moves.settle(&gallery.name).await?;
         self.backfill.synchronise(gallery).await?;
         self.check_failures(gallery, request.accept_failures).await?;
 
@@ -46,6 +47,8 @@ impl Reenroller {
         });
         let frozen = freeze.await?;
         let last_pass = async {
+            // A pass could miss a print that moves under it. A later correction waits for the thaw.
+            self.moves.check_settled(&gallery.name).await?;
             self.backfill.synchronise(&frozen).await?;
             self.check_failures(&frozen, request.accept_failures).await
         };

@@ -35,6 +35,7 @@ pub struct Header {
     places: [Option<usize>; 5],
     pub width: usize,
     pub unused: Vec<String>,
+    unused_places: Vec<usize>,
 }
 
 pub fn is_header(cells: &[String]) -> bool {
@@ -49,8 +50,12 @@ impl Header {
         }
         let is_unused =
             |(place, name): &(usize, &String)| !name.is_empty() && !places.contains(&Some(*place));
-        let unused: Vec<String> =
-            names.iter().enumerate().filter(is_unused).map(|(_, name)| name.clone()).collect();
+        let (unused_places, unused): (Vec<usize>, Vec<String>) = names
+            .iter()
+            .enumerate()
+            .filter(is_unused)
+            .map(|(place, name)| (place, name.clone()))
+            .unzip();
         // Passing over a misnamed column would silently enrol its prints under the wrong values.
         for (column, _) in COLUMNS.iter().zip(places).filter(|(_, place)| place.is_none()) {
             if let Some(name) = unused.iter().find(|name| column.resembles(name)) {
@@ -60,7 +65,12 @@ impl Header {
                 )));
             }
         }
-        Ok(Self { places, width: names.len(), unused })
+        Ok(Self { places, width: names.len(), unused, unused_places })
+    }
+
+    /// A row's cells in the unused columns.
+    pub fn others<'a>(&self, cells: &'a [String]) -> impl Iterator<Item = &'a str> {
+        self.unused_places.iter().map(|&place| cells.get(place).map_or("", String::as_str))
     }
 
     pub fn has_hand(&self) -> bool {

@@ -6,7 +6,7 @@ mod tables;
 
 use crate::error::{FormatError, Result};
 use crate::{finger, resolution};
-pub use cells::{NO_SUBJECT, guarded};
+pub use cells::{DATE, NO_SUBJECT, guarded};
 use header::Header;
 
 /// One file of a manifest. An empty cell is `None`.
@@ -35,6 +35,8 @@ pub struct Manifest {
     pub lines: Vec<Line>,
     /// The names of the columns that are not read.
     pub unused_columns: Vec<String>,
+    /// For each line, its cells in those columns. A missing value is empty.
+    pub unused_cells: Vec<Vec<String>>,
 }
 
 impl Manifest {
@@ -43,11 +45,15 @@ impl Manifest {
         let (names, rows) = tables::read(bytes)?;
         let header = Header::new(&names)?;
         let rows = rows.into_iter().filter(|(_, cells)| *cells != names);
-        let lines: Vec<Line> = rows.map(|(line, cells)| (line, row(&header, &cells))).collect();
+        let others = |all: &[String]| {
+            header.others(all).map(|cell| cells::value(cell).unwrap_or_default().into()).collect()
+        };
+        let (lines, unused_cells): (Vec<Line>, _) =
+            rows.map(|(line, cells)| ((line, row(&header, &cells)), others(&cells))).unzip();
         if lines.is_empty() {
             return Err(FormatError::BadValue("the manifest lists no files".into()));
         }
-        Ok(Self { lines, unused_columns: header.unused })
+        Ok(Self { lines, unused_columns: header.unused, unused_cells })
     }
 }
 
