@@ -17,6 +17,8 @@ pub(crate) struct Exhibit {
     pub impression: Option<u8>,
     pub latent: bool,
     pub body: Body,
+    /// A program guessed the scale that the record states.
+    pub has_guessed_scale: bool,
     pub features: Option<Features>,
     pub notes: Vec<String>,
     pub excuse: Option<String>,
@@ -71,6 +73,7 @@ impl Exhibit {
             impression: None,
             latent: false,
             body,
+            has_guessed_scale: false,
             features: None,
             notes: Vec::new(),
             excuse: None,
@@ -128,6 +131,10 @@ impl Exhibit {
                 "the resolution given was applied both ways"
             };
             notes.push(format!("the file says {x} ppi across and {y} down; {fate}"));
+        }
+        // The guess still places the markup, but a search at that scale alone could miss.
+        if self.has_guessed_scale && resolution == claim && !source.is_minutiae() {
+            resolution = Claim::Unknown;
         }
         if let Some(sides) = source.sides() {
             resolution::check_stated_area(sides, resolution)?;

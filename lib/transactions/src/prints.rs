@@ -21,6 +21,8 @@ pub struct Print {
     /// The ANSI/NIST-ITL impression type.
     pub impression: Option<u8>,
     pub ppi: f32,
+    /// Of a latent: the resolution was estimated from its ridges.
+    pub has_guessed_scale: bool,
     /// When Ridgeline received it. It stands in for the date of capture, which is not kept.
     pub received: SystemTime,
     pub image: Option<Image>,
@@ -108,6 +110,7 @@ impl Print {
             .set(11, image.compression)
             .set(12, 8)
             .set(13, self.finger)
+            .list(19, (kind == 13 && self.has_guessed_scale).then_some("EST-AUTO"))
             .set(20, &self.comment);
         to.push(&record, idc, image.bytes());
     }

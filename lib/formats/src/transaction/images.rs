@@ -103,6 +103,7 @@ fn tagged(part: &Part) -> Result<Exhibit> {
     };
     let body = tagged_image(&fields).unwrap_or_else(Body::Unreadable);
     let mut exhibit = Exhibit { position, impression, latent, ..Exhibit::of(body) };
+    exhibit.has_guessed_scale = part.kind == 13 && fields.first(19).text(0) == "EST-AUTO";
     if part.kind == 14 {
         apply_absences(&mut exhibit, &fields, 18);
         match boxes(&fields, position) {

@@ -1,7 +1,7 @@
 //! What is exported is read back as it was.
 
 use ridgeline_fingerprint::{Minutia, Point, Radians};
-use ridgeline_formats::{Content, Document, Entry, Markup, Mirror, Overrides};
+use ridgeline_formats::{Claim, Content, Document, Entry, Markup, Mirror, Overrides};
 use ridgeline_transactions::export::{self, Address};
 use ridgeline_transactions::{Marks, Print};
 
@@ -77,6 +77,16 @@ fn a_latent_with_no_direction_says_that_any_is_allowed() {
     );
     assert_same(&markup.minutiae);
     assert_eq!(fields(&lffs, 2, [10]), [r"CASE|24\u{1d}7"]);
+}
+
+#[test]
+fn a_guessed_scale_places_the_marks_and_does_not_narrow_a_later_search() {
+    let marks = Some(Marks::of(minutiae()));
+    let latent = Print { marks, has_guessed_scale: true, ..print("print.png", 0, 660.0) };
+    let lffs = written(&export::latent(&latent, &[], "", &Address::default()), "guessed");
+    let read = records(&lffs).remove(0);
+    assert_eq!(read.resolution, Claim::Unknown);
+    assert_same(&read.markup.minutiae);
 }
 
 #[test]

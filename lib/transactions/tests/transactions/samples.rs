@@ -52,6 +52,7 @@ pub fn print(name: &str, finger: u8, ppi: f32) -> Print {
         finger,
         impression: None,
         ppi,
+        has_guessed_scale: false,
         received: time(),
         image,
         marks: None,
