@@ -156,7 +156,8 @@ impl Spool {
         }
         fs::create_dir(&draft)?;
         for (number, (extension, content)) in files.iter().enumerate() {
-            let mut file = File::create(draft.join(format!("{number:03}.{}", plain(extension))))?;
+            let name = format!("{number:03}.{}", plain(extension).to_lowercase());
+            let mut file = File::create(draft.join(name))?;
             file.write_all(content)?;
             file.sync_all()?;
         }
