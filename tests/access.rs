@@ -39,6 +39,8 @@ fn allowed_roles(method: &str) -> &'static [&'static str] {
         "Casework/ReviewConflict" => &["review"],
         "Casework/PauseUnsolved" => &["enrol"],
         "Casework/CatchUpUnsolved" => &["search", "enrol"],
+        "Transactions/ExportLatent" => &["search", "enrol"],
+        method if method.starts_with("Transactions/") => &["search"],
         method if method.starts_with("Casework/") => &["search"],
         method if method.starts_with("Operations/") => &[],
         method => panic!("who may call {method}?"),

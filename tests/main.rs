@@ -22,4 +22,5 @@ mod screen;
 mod slaps;
 mod storage;
 mod synth;
+mod transactions;
 mod uploads;

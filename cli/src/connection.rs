@@ -12,6 +12,8 @@ use ridgeline_proto::v1::casework_client;
 use ridgeline_proto::v1::galleries_client::GalleriesClient;
 use ridgeline_proto::v1::operations_client::OperationsClient;
 use ridgeline_proto::v1::people_client;
+use ridgeline_proto::v1::transactions_client::TransactionsClient;
+use ridgeline_proto::v1::{Backlog, ListLeadsResponse, UnsolvedRequest};
 use ridgeline_proto::{Error, MAX_MESSAGE_BYTES};
 use ridgeline_server::{Embedded, EmbeddedSettings};
 use tempfile::TempDir;
@@ -212,8 +214,25 @@ impl Connection {
         self.embedded.is_some()
     }
 
+    pub fn transactions(&self) -> TransactionsClient<Link> {
+        TransactionsClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
     pub fn operations(&self) -> OperationsClient<Link> {
         OperationsClient::new(self.link.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    /// The queue of leads. Nothing runs between the commands on a folder, so there it first does
+    /// what is due.
+    pub async fn leads(&self, request: UnsolvedRequest) -> Result<ListLeadsResponse, Error> {
+        let mut client = self.casework();
+        let queue = client.list_leads(request.clone()).await?.into_inner();
+        let is_due = |backlog: &Backlog| backlog.waiting > 0 && backlog.paused_until.is_empty();
+        if !(self.is_embedded() && queue.backlog.as_ref().is_some_and(is_due)) {
+            return Ok(queue);
+        }
+        client.catch_up_unsolved(request.clone()).await?;
+        Ok(client.list_leads(request).await?.into_inner())
     }
 
     /// Does for a folder what a server does by itself. Never ends.

@@ -1,10 +1,8 @@
 //! `ridgeline inspect`: shows what is read and extracted from a file.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use ridgeline_formats::{finger, resolution};
 use ridgeline_proto::v1::{self, InspectRequest, InspectResponse, InspectedPrint};
 use ridgeline_proto::{Code, Error, retry};
@@ -13,10 +11,11 @@ use serde_json::json;
 
 use crate::connection::{Need, Target};
 use crate::inputs::Input;
-use crate::output::{Outcome, Output, WrongCall, annotate, complain, printable, remark};
+use crate::output::{Outcome, Output, annotate, complain, printable, remark};
 use crate::search::options::MarkupArgs;
 use crate::table::{Column, Table};
-use crate::words;
+use crate::transactions::export::LatentArgs;
+use crate::{saving, words};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,6 +38,8 @@ pub struct Args {
     finger: Option<u32>,
     #[command(flatten)]
     markup: MarkupArgs,
+    #[command(flatten)]
+    export: LatentArgs,
     #[command(flatten)]
     target: Target,
 }
@@ -95,11 +96,11 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         };
         let response =
             retry(|| async { connection.galleries().inspect(request.clone()).await }).await?;
-        with_a_print(response.into_inner())
+        with_a_print(response.into_inner()).map(|response| (request, response))
     }
     .await;
 
-    let InspectResponse { prints, skipped } = match inspected {
+    let (request, InspectResponse { prints, skipped }) = match inspected {
         Ok(response) => response,
         Err(error) if output.json => {
             output.line(&json!({ "path": name, "error": error.message }))?;
@@ -108,7 +109,8 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         Err(error) => anyhow::bail!("{name}: {error}"),
     };
     let lines: Vec<_> = prints.iter().map(|print| line(&name, print)).collect();
-    let missing_pictures = save_pictures(&args, &prints)?;
+    let missing_files = save_pictures(&args, &prints)?
+        + usize::from(args.export.run(&connection, request, &args.file).await?);
     if output.json {
         lines.iter().try_for_each(|line| output.line(line))?;
     } else {
@@ -122,7 +124,7 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
         .iter()
         .for_each(|record| remark(&format!("skipped: {}: {}", record.record, record.reason)));
     Ok(Outcome::of_failures(
-        missing_pictures + lines.iter().filter(|line| line.error.is_some()).count(),
+        missing_files + lines.iter().filter(|line| line.error.is_some()).count(),
     ))
 }
 
@@ -156,25 +158,10 @@ fn save_pictures(args: &Args, prints: &[InspectedPrint]) -> anyhow::Result<usize
             missing += 1;
         }
         for (number, png) in pictures {
-            let path = numbered(first, number);
-            if path
-                .canonicalize()
-                .is_ok_and(|path| args.file.canonicalize().is_ok_and(|file| file == path))
-            {
-                return Err(
-                    WrongCall(format!("{} is the file being inspected", path.display())).into()
-                );
-            }
-            fs::write(&path, png).with_context(|| format!("cannot write {}", path.display()))?;
+            saving::save(first, number, png, Some(&args.file))?;
         }
     }
     Ok(missing)
-}
-
-fn numbered(first: &Path, number: usize) -> PathBuf {
-    let mut name = first.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{number}.png"));
-    if number == 1 { first.to_owned() } else { first.with_file_name(name) }
 }
 
 fn line<'a>(path: &'a str, print: &'a InspectedPrint) -> Line<'a> {

@@ -27,6 +27,7 @@ mod reenroll;
 mod reference;
 mod restore;
 mod retention;
+mod saving;
 mod search;
 mod servers;
 mod settings_file;
@@ -36,6 +37,7 @@ mod subject;
 mod synth;
 mod table;
 mod token;
+mod transactions;
 mod unsolved;
 mod words;
 
@@ -87,6 +89,10 @@ enum Command {
     Case(case::Args),
     /// File latents that found nobody, and review what later enrolments bring
     Unsolved(unsolved::Args),
+    /// Write a subject, a lift or a lead as an ANSI/NIST-ITL transaction
+    Export(transactions::export::Args),
+    /// Answer the transactions that arrive in a folder
+    Watch(transactions::watch::Args),
 
     // Trying and measuring.
     /// Generate a small gallery, search a few latents and draw their candidates
@@ -160,6 +166,8 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
         Command::Retention(args) => retention::run(args, output).await,
         Command::Case(args) => case::run(args, output).await,
         Command::Unsolved(args) => unsolved::run(args, output).await,
+        Command::Export(args) => transactions::export::run(args, output).await,
+        Command::Watch(args) => transactions::watch::run(args, output).await,
 
         // Trying and measuring.
         Command::Demo(args) => demo::run(args, output).await,

@@ -57,6 +57,9 @@ use crate::metastore::catalog::Catalog;
 use crate::metastore::nodes::Nodes;
 use crate::metastore::store::{KeyValues, Store};
 use crate::metastore::{AUDIT_GROUP, CASEWORK_GROUP, GROUPS, METADATA_GROUP};
+use crate::transactions::answer::Answerer;
+use crate::transactions::export::Exporter;
+use crate::transactions::writer::Writer;
 use crate::uploads::Uploads;
 
 const AUDIT_EXPIRY_EVERY: Duration = Duration::from_secs(60);
@@ -97,6 +100,8 @@ pub struct Coordinator {
     pub(crate) erasure: Erasure,
     pub(crate) retentions: Retentions,
     pub(crate) unsolved: UnsolvedFile,
+    pub(crate) answerer: Answerer,
+    pub(crate) exporter: Exporter,
     membership: Membership,
     unsolved_job: UnsolvedJob,
     pub(crate) purger: Purger,
@@ -214,6 +219,19 @@ impl Coordinator {
             reverse_search
         });
         let lists = service!(Lists { case_store, reverse_search });
+        let writer = service!(Writer { metadata, shards, workers, audit, prints });
+        let answerer =
+            service!(Answerer { admission, catalog, searcher, people, cases, unsolved, writer });
+        let exporter = service!(Exporter {
+            shards,
+            workers,
+            admission,
+            catalog,
+            case_store,
+            cases,
+            persons,
+            writer
+        });
         let membership = service!(Membership { host, metadata, directory, nodes, allocator });
         let unsolved_job = service!(UnsolvedJob { metadata, casework, reverse_search });
         let purger = service!(Purger { host, metadata, casework, directory, shards, nodes, audit, case_store; purging: Arc::default() });
@@ -267,6 +285,8 @@ impl Coordinator {
             erasure,
             retentions,
             unsolved,
+            answerer,
+            exporter,
             membership,
             unsolved_job,
             purger,

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `api` | gRPC, HTTP and the console, and the roles that each method needs |
 //! | `jobs` | Membership, placement, re-enrolment, backup, purge, duplicates and the unsolved file's schedule |
+//! | `transactions` | Replies to other systems' transactions, and exports |
 //! | `casework` | Cases and their record, erasure, corrections and the unsolved file |
 //! | `gallery` | Enrolment, search, deletes and calibration |
 //! | `cluster` | The way to shard nodes, workers and the other coordinators |
@@ -20,6 +21,7 @@ mod coordinator;
 mod gallery;
 mod jobs;
 mod metastore;
+mod transactions;
 mod uploads;
 
 pub use access::tokens::new_secret;

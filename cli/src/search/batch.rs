@@ -3,7 +3,7 @@
 use futures::{StreamExt, stream};
 use ridgeline_formats::finger;
 use ridgeline_proto::v1::probe_result::Outcome;
-use ridgeline_proto::v1::{SearchRequest, SearchResult};
+use ridgeline_proto::v1::{ProbeResult, SearchRequest, SearchResult};
 use ridgeline_proto::{Code, Error, retry};
 
 use crate::connection::Client;
@@ -12,6 +12,7 @@ use crate::progress;
 
 /// Keeps a server busy without filling its queues.
 const FILES_AT_ONCE: usize = 8;
+const UNANSWERED: &str = "the server gave no result";
 
 /// One probe of a file.
 pub struct Searched {
@@ -20,6 +21,22 @@ pub struct Searched {
     pub request_id: String,
     /// The error is the user's one line.
     pub outcome: Result<SearchResult, String>,
+}
+
+impl Searched {
+    pub fn of(probe: ProbeResult, request_id: &str) -> Self {
+        let outcome = match probe.outcome {
+            Some(Outcome::Result(result)) => Ok(result),
+            Some(Outcome::Failure(failure)) => Err(failure.message),
+            None => Err(UNANSWERED.into()),
+        };
+        Self { record: probe.record, request_id: request_id.into(), outcome }
+    }
+
+    /// A file that failed as a whole.
+    pub fn failed(cause: String) -> Self {
+        Self { record: String::new(), request_id: String::new(), outcome: Err(cause) }
+    }
 }
 
 /// Calls `answered` for each input in turn, with at least one probe. `request` need not set the
@@ -39,11 +56,7 @@ pub async fn search(
         let probes = match answer {
             Ok(probes) => probes,
             Err(error) if ends_the_batch(&error) => return Err(error.into()),
-            Err(error) => vec![Searched {
-                record: String::new(),
-                request_id: String::new(),
-                outcome: Err(error.message),
-            }],
+            Err(error) => vec![Searched::failed(error.message)],
         };
         bar.suspend(|| answered(input, probes))?;
         bar.inc(1);
@@ -70,18 +83,8 @@ async fn search_file(
     }
     let response =
         retry(|| async { client.clone().search(request.clone()).await }).await?.into_inner();
-    let unanswered = || Code::Internal.because("the server gave no result");
     if response.probes.is_empty() {
-        return Err(unanswered());
+        return Err(Code::Internal.because(UNANSWERED));
     }
-    let probes = response.probes.into_iter().map(|probe| Searched {
-        record: probe.record,
-        request_id: response.request_id.clone(),
-        outcome: match probe.outcome {
-            Some(Outcome::Result(result)) => Ok(result),
-            Some(Outcome::Failure(failure)) => Err(failure.message),
-            None => Err(unanswered().message),
-        },
-    });
-    Ok(probes.collect())
+    Ok(response.probes.into_iter().map(|probe| Searched::of(probe, &response.request_id)).collect())
 }

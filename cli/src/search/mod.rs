@@ -4,14 +4,15 @@ pub mod batch;
 pub mod data;
 pub mod options;
 mod person;
+mod reply;
 pub mod report;
 
 use std::io;
 use std::path::PathBuf;
 
 use crate::connection::{Need, Target};
-use crate::inputs;
-use crate::output::{Outcome, Output, annotate, complain};
+use crate::inputs::{self, Input};
+use crate::output::{Outcome, Output, WrongCall, annotate, complain};
 use crate::sheet::Sheet;
 use crate::words;
 use options::Options;
@@ -30,6 +31,9 @@ pub struct Args {
     /// With --person: read every image as a latent, without first trying it as a whole finger
     #[arg(long, requires = "person")]
     latent: bool,
+    /// Do what one transaction asks, and write its reply. Further replies go to OUT-2 and so on
+    #[arg(long, value_name = "OUT", conflicts_with_all = ["person", "csv", "allow_partial"])]
+    reply: Option<PathBuf>,
     #[command(flatten)]
     options: Options,
     /// Print a CSV row for each candidate, safe to open in a spreadsheet
@@ -44,6 +48,15 @@ pub async fn run(args: Args, output: Output) -> anyhow::Result<Outcome> {
     let request = args.options.request(&args.target.gallery)?;
     if args.person {
         return person::run(&args, request, output).await;
+    }
+    if let Some(first) = &args.reply {
+        let [transaction] = &args.probes[..] else {
+            let advice = "--reply answers one transaction; `ridgeline watch` answers a folder";
+            return Err(WrongCall(advice.into()).into());
+        };
+        let input = Input { ppi: args.options.ppi, ..Input::of(transaction) };
+        let connection = args.target.open(Need::Existing).await?;
+        return reply::run(&connection, input, request, first, output).await;
     }
     let probes = inputs::gather(&args.probes, args.target.place.data.as_deref());
     let connection = args.target.open(Need::Existing).await?;

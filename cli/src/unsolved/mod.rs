@@ -122,7 +122,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
         | Command::Pause { target, .. }
         | Command::Resume(target) => (target, Need::Existing),
     };
-    let (gallery, has_no_server) = (target.gallery.clone(), target.place.data.is_some());
+    let gallery = target.gallery.clone();
     let connection = target.open(need).await?;
     let mut client = connection.casework();
     let whole = UnsolvedRequest { gallery: gallery.clone(), ..Default::default() };
@@ -134,17 +134,7 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
             output,
         )?,
         Command::Queue { min_score, listing } => {
-            let whole = listing.request(min_score);
-            let mut queue =
-                client.list_leads(whole.clone()).await.map_err(Error::from)?.into_inner();
-            let is_due =
-                |backlog: &v1::Backlog| backlog.waiting > 0 && backlog.paused_until.is_empty();
-            // Nothing runs between the commands on a folder, so this one does the work.
-            if has_no_server && queue.backlog.as_ref().is_some_and(is_due) {
-                client.catch_up_unsolved(whole.clone()).await.map_err(Error::from)?;
-                queue = client.list_leads(whole).await.map_err(Error::from)?.into_inner();
-            }
-            lists::queue(queue, output)?;
+            lists::queue(connection.leads(listing.request(min_score)).await?, output)?;
         }
         Command::Verdict { lift, print, conclusion, note, reason, verifier, blind, .. } => {
             let conclusion = match conclusion {

@@ -52,10 +52,11 @@ pub enum Action {
     SetAttributes,
     ReadPeople,
     FindDuplicates,
+    Export,
 }
 
 /// In the order of [`Action`].
-const ACTION_NAMES: [&str; 28] = [
+const ACTION_NAMES: [&str; 29] = [
     "search",
     "enroll",
     "delete",
@@ -84,6 +85,7 @@ const ACTION_NAMES: [&str; 28] = [
     "set-attributes",
     "read-people",
     "find-duplicates",
+    "export",
 ];
 
 /// A stored record.

@@ -13,6 +13,7 @@ use ridgeline_proto::v1::casework_server::CaseworkServer;
 use ridgeline_proto::v1::galleries_server::GalleriesServer;
 use ridgeline_proto::v1::operations_server::OperationsServer;
 use ridgeline_proto::v1::people_server::PeopleServer;
+use ridgeline_proto::v1::transactions_server::TransactionsServer;
 use ridgeline_proto::{Code, MAX_MESSAGE_BYTES, v1};
 use tonic::Status;
 use tonic::service::Routes;
@@ -36,6 +37,7 @@ impl Health {
             v1::galleries_server::SERVICE_NAME,
             v1::casework_server::SERVICE_NAME,
             v1::people_server::SERVICE_NAME,
+            v1::transactions_server::SERVICE_NAME,
             v1::operations_server::SERVICE_NAME,
         ] {
             self.0.set_service_status(service, status).await;
@@ -81,6 +83,9 @@ fn services(coordinator: &Arc<Coordinator>) -> axum::Router {
     Routes::new(GalleriesServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(CaseworkServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .add_service(PeopleServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES))
+        .add_service(
+            TransactionsServer::new(api.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES),
+        )
         .add_service(OperationsServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .into_axum_router()
 }

@@ -163,6 +163,21 @@ methods! {
 }
 
 methods! {
+    transactions_server::Transactions, |api, caller, request|
+    streams {}
+    answer_transaction(AnswerTransactionRequest) -> AnswerTransactionResponse, [Search]
+        => Box::pin(api.answerer.answer_transaction(&caller, request)).await?;
+    export_latent(ExportLatentRequest) -> Exported, [Search, Enrol]
+        => api.exporter.export_latent(&caller, request).await?;
+    export_lift(ExportLiftRequest) -> Exported, [Search]
+        => api.exporter.export_lift(&caller, request).await?;
+    export_lead(ExportLeadRequest) -> Exported, [Search]
+        => api.exporter.export_lead(&caller, request).await?;
+    export_subject(ExportSubjectRequest) -> Exported, [Search]
+        => api.exporter.export_subject(&caller, request).await?;
+}
+
+methods! {
     operations_server::Operations, |api, caller, request|
     streams {
         ExportPrintsStream = BackupPrint;
