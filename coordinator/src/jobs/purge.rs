@@ -26,6 +26,8 @@ use crate::metastore::store::{KeyValues, Store};
 /// A JSON [`Round`]. Under it, by node, is the number of the last round that each has done.
 const ROUND_KEY: &str = "purge";
 const PURGE_EVERY: Duration = Duration::from_secs(7 * 86_400);
+/// How long a coordinator waits for each one that purges before it.
+const TURN_SECONDS: u64 = 1800;
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// A stored record: the last purge that was asked for.
@@ -55,7 +57,7 @@ pub struct Purger {
 }
 
 impl Purger {
-    /// Never ends. The leader begins a purge each week, and every coordinator does its part.
+    /// Never ends. The leader begins a purge each week, and the coordinators do their parts in turn.
     pub async fn run(&self) {
         repeat("purge", LOOK_EVERY, async || self.purge_if_due().await).await;
     }
@@ -81,7 +83,8 @@ impl Purger {
     /// One node at a time, so that every shard keeps replicas whose disks are not busy. A node that
     /// is down is asked too, since its failure is part of the answer.
     async fn purge_nodes(&self) -> Result<PurgeResponse> {
-        let known = self.nodes.all_nodes(&mut self.metadata.read().await?)?;
+        let mut known = self.nodes.all_nodes(&mut self.metadata.read().await?)?;
+        known.sort_by_key(|node| node.id);
         let mut nodes = self.purge_casework(&known).await;
         for node in known.iter().filter(|node| node.role() == peer::Role::ShardNode) {
             let purge = self.shards.call_node(node.id, |mut client| async move {
@@ -141,7 +144,23 @@ impl Purger {
             }
             _ => {}
         }
-        self.purge_own_files().await
+        if self.is_own_turn()? { self.purge_own_files().await } else { Ok(()) }
+    }
+
+    /// Coordinators purge in the order of their ids, so that a majority always has idle disks. One
+    /// that is down or stuck is passed over.
+    fn is_own_turn(&self) -> Result<bool> {
+        let (mut records, own) = (self.casework.read_stale()?, self.directory.own_id());
+        let Some(round) = records.get::<Round>(ROUND_KEY)? else { return Ok(false) };
+        let (mut earlier, mut is_waiting) = (0, false);
+        for node in self.nodes.all_nodes(&mut self.metadata.read_stale()?)? {
+            if node.role() == peer::Role::Coordinator && node.id < own {
+                earlier += 1;
+                is_waiting |= self.directory.is_up(node.id)
+                    && records.get(&done_key(node.id))?.unwrap_or(0) < round.number;
+            }
+        }
+        Ok(!is_waiting || round.began + earlier * TURN_SECONDS < unix_seconds())
     }
 
     /// Gives the number of the round.
