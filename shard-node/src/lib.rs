@@ -8,6 +8,7 @@ mod attributes;
 mod capacity;
 mod catalogue;
 mod index;
+mod journal;
 mod node;
 mod propose;
 mod purge;

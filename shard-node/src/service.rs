@@ -4,11 +4,11 @@ use futures::stream::{self, BoxStream, StreamExt};
 use ridgeline_consensus::Data;
 use ridgeline_proto::peer::shards_server::Shards;
 use ridgeline_proto::peer::*;
-use ridgeline_proto::v1::Person;
+use ridgeline_proto::v1::{Person, ShardChanges};
 use ridgeline_proto::{Code, Result};
 use tonic::{Request, Response, Status};
 
-use crate::{ShardNode, capacity, catalogue, propose, purge};
+use crate::{ShardNode, capacity, catalogue, journal, propose, purge};
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -99,6 +99,12 @@ impl Shards for ShardNode {
         request.subject.as_deref().map(catalogue::check_subject).transpose()?;
         let view = self.host().read(request.shard).await?;
         Ok(Response::new(read(view.data, move |data| catalogue::list(data, &request)).await?))
+    }
+
+    async fn changes(&self, request: Request<ChangesRequest>) -> Answer<ShardChanges> {
+        let ChangesRequest { shard, since } = request.into_inner();
+        let data = self.host().read(shard).await?.data;
+        Ok(Response::new(read(data, move |data| journal::changes_since(data, since)).await?))
     }
 
     async fn count(&self, request: Request<CountRequest>) -> Answer<CountResponse> {

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::{Generation, PrintId};
 
 pub const TOTALS: &[u8] = b"T";
+pub const CHANGES: &[u8] = b"j";
 pub const SUBJECTS: &[u8] = b"n";
 pub const ROWS: &[u8] = b"r";
 pub const SEGMENTS: &[u8] = b"s";
@@ -28,6 +29,9 @@ pub struct Totals {
     /// Rows are numbered as they are added, and a number is never used again.
     #[prost(uint64, tag = "3")]
     pub last_row: u64,
+    /// The last log entry that changed a print.
+    #[prost(uint64, tag = "4")]
+    pub last_change: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -150,6 +154,21 @@ pub fn segment_key(generation: Generation, first_row: u64) -> Vec<u8> {
     key(SEGMENTS, &[generation, first_row])
 }
 
+/// Begins the keys of the changes that one log entry made.
+pub fn change_prefix(index: u64) -> Vec<u8> {
+    key(CHANGES, &[index])
+}
+
+pub fn change_key(index: u64, print: PrintId, subject_hash: u64) -> Vec<u8> {
+    key(CHANGES, &[index, print, subject_hash])
+}
+
+/// The three numbers that [`change_key`] was given.
+pub fn change_of(key: &[u8]) -> Result<[u64; 3]> {
+    let at = |start| number(key.get(start..).and_then(<[u8]>::first_chunk));
+    Ok([at(1)?, at(9)?, at(17)?])
+}
+
 pub fn tags_key(subject_hash: u64) -> Vec<u8> {
     key(TAGS, &[subject_hash])
 }
@@ -176,7 +195,7 @@ pub fn print_of(key: &[u8]) -> Result<PrintId> {
     number(key.last_chunk())
 }
 
-fn number(bytes: Option<&[u8; 8]>) -> Result<u64> {
+pub fn number(bytes: Option<&[u8; 8]>) -> Result<u64> {
     bytes.copied().map(u64::from_be_bytes).ok_or_else(|| Error::damaged("a key is cut short"))
 }
 

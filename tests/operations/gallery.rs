@@ -54,6 +54,16 @@ pub trait Place: Sync {
         prints.iter().map(|print| print["subject"].as_str().unwrap().into()).collect()
     }
 
+    /// Every print and every person, in an order that does not depend on the shards.
+    #[track_caller]
+    fn contents(&self) -> Vec<String> {
+        let lists = [&["list"][..], &["subject", "find"]];
+        let lines = lists.into_iter().flat_map(|words| self.call(words).exits(0).json());
+        let mut lines = Vec::from_iter(lines.map(|line| line.to_string()));
+        lines.sort();
+        lines
+    }
+
     #[track_caller]
     fn candidates(&self, probe: &Path) -> Value {
         let found = self.call(&["search"]).arg(probe).exits(0).json().remove(0);

@@ -138,3 +138,23 @@ fn a_gallery_without_descriptors_is_searched_until_a_reenrolment_gives_it_some()
     data.ask(&["reenroll", "switch"]);
     assert_eq!(by_descriptors().exits(0).json()[0]["candidates"][0]["subject"], "1");
 }
+
+#[test]
+fn a_switch_carries_every_kind_of_change_made_since_the_job_last_looked() {
+    // With `--data` no job runs between the commands, so only the switch can copy these.
+    let work = TempDir::new().unwrap();
+    let (data, prints) = (work.path().join("data"), prints(work.path(), 0..10));
+    data.call(&["enroll", "--shards=2"]).args(&prints[..8]).exits(0);
+    data.ask(&["reenroll", "start", "--shards=3"]);
+    for (round, change) in ["switch", "rollback"].into_iter().enumerate() {
+        let subject = |number: usize| (number + 4 * round).to_string();
+        data.call(&["enroll"]).arg(&prints[8 + round]).exits(0);
+        data.call(&["subject", "set", &subject(0), "sex=F"]).exits(0);
+        data.call(&["subject", "rename", &subject(1), &subject(20)]).exits(0);
+        data.call(&["subject", "merge", &subject(2), &subject(20)]).exits(0);
+        data.call(&["delete", &subject(3)]).exits(0);
+        let before = data.contents();
+        data.ask(&["reenroll", change]);
+        assert_eq!(data.contents(), before);
+    }
+}

@@ -11,13 +11,13 @@ use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::delete_prints_request::Target;
 use ridgeline_proto::peer::shards_client::ShardsClient;
 use ridgeline_proto::peer::{
-    CountRequest, CountResponse, DeletePrintsRequest, DescribeRequest, ListShardRequest,
-    ListShardResponse, LookupRequest, LookupResponse, PrintRecord, PutKind, PutOutcome,
-    PutPrintRequest, ReadSourceRequest, ReadTemplateRequest, RerankRequest, RerankResponse,
-    RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
+    ChangesRequest, CountRequest, CountResponse, DeletePrintsRequest, DescribeRequest,
+    ListShardRequest, ListShardResponse, LookupRequest, LookupResponse, PrintRecord, PutKind,
+    PutOutcome, PutPrintRequest, ReadSourceRequest, ReadTemplateRequest, RerankRequest,
+    RerankResponse, RescoreRequest, RescoreResponse, ScoreRequest, ScoreResponse,
 };
 use ridgeline_proto::retry::failover_backoff;
-use ridgeline_proto::v1::{BackupPrint, Person, Print};
+use ridgeline_proto::v1::{BackupPrint, ChangeMark, Person, Print, ShardChanges};
 use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
 use ridgeline_search::unavailable;
 
@@ -136,6 +136,20 @@ impl Shards {
         let request = &ListShardRequest { shard: gallery.group(shard), subject, after, limit: 0 };
         self.call(gallery, shard, |mut client| async move {
             Ok(client.list(request.clone()).await?.into_inner())
+        })
+        .await
+    }
+
+    /// One page of the changes after `since`.
+    pub async fn changes(
+        &self,
+        layout: &Gallery,
+        shard: u32,
+        since: Option<ChangeMark>,
+    ) -> Result<ShardChanges> {
+        let request = ChangesRequest { shard: layout.group(shard), since };
+        self.call(layout, shard, |mut client| async move {
+            Ok(client.changes(request).await?.into_inner())
         })
         .await
     }

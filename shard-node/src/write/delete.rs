@@ -58,6 +58,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn remove_templates(&mut self, print: &StoredPrint) {
+        self.note_change(&print.record);
         for (&generation, &row) in &print.rows {
             self.changes.delete(stored::template_key(generation, print.record.id));
             self.changes.delete(stored::row_key(generation, row));

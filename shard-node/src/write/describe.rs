@@ -64,6 +64,7 @@ fn write_to_prints(
     for id in catalogue::prints_of(transaction.changes.data(), subject)? {
         if let Some(mut print) = catalogue::print(transaction.changes.data(), id)? {
             print.record.attributes.clone_from(attributes);
+            transaction.note_change(&print.record);
             transaction.changes.put(stored::print_key(id), print.encode_to_vec());
         }
     }

@@ -12,7 +12,7 @@ use ridgeline_proto::peer::{DescribeRequest, PrintRecord, PutKind, PutOutcome};
 
 use crate::attributes::Tags;
 use crate::stored::{self, Row, Tombstone, Totals};
-use crate::{Generation, PrintId};
+use crate::{Generation, PrintId, journal};
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Command {
@@ -139,6 +139,13 @@ impl Transaction<'_> {
         };
         Ok(is_later(stored::subject_tombstone_key(chunk.subject_hash))?
             || is_later(stored::print_tombstone_key(chunk.print))?)
+    }
+
+    /// To be called for every record that is written or removed.
+    fn note_change(&mut self, record: &PrintRecord) {
+        let (key, digest) = journal::entry(self.index, record);
+        self.changes.put(key, digest);
+        self.effects.totals.last_change = self.index;
     }
 
     fn get<T: Message + Default>(&self, key: &[u8]) -> Result<Option<T>> {

@@ -118,6 +118,7 @@ impl Transaction<'_> {
             subject: stored::subject_hash(&print.record.subject),
             finger: print.record.finger,
         };
+        self.note_change(&print.record);
         print.rows.insert(generation, row.number);
         self.changes.put(stored::print_key(row.print), print.encode_to_vec());
         self.changes.put(stored::template_key(generation, row.print), template);

@@ -3,6 +3,7 @@
 mod cluster;
 mod damage;
 mod erasure;
+mod journal;
 mod memory;
 mod prints;
 mod replication;

@@ -2,6 +2,7 @@
 
 use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_consensus::MAX_COMMAND_BYTES;
+use ridgeline_node::blocking;
 use ridgeline_proto::peer::PutKind;
 use ridgeline_proto::v1::{
     BackupPrint, BeginRestoreRequest, BeginRestoreResponse, FinishRestoreRequest,
@@ -90,7 +91,8 @@ impl Backups {
     }
 
     async fn import_print(&self, gallery: &Gallery, print: BackupPrint) -> Result<()> {
-        let source_hash = Sha256::digest(&print.source).into();
+        let source = print.source.clone();
+        let source_hash = blocking(move || Ok(Sha256::digest(source).into())).await?;
         let expected = if print.alias == 0 { print.id } else { print.alias };
         if expected != names::print_id(&print.subject, print.finger as u8, &source_hash) {
             return Err(

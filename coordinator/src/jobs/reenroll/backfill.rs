@@ -1,9 +1,10 @@
 //! Makes a gallery's other layout equal to the one that serves.
 //!
-//! A pass keeps no place: it compares the two lists and mends what differs, so any coordinator can
-//! begin one after any crash.
+//! The first pass compares the two lists and mends what differs. Each later one does the same for
+//! the prints that either layout has changed since the [`Marks`]. Those are noted only when a pass
+//! ends, so any coordinator can begin one after any crash.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
@@ -11,12 +12,13 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use ridgeline_proto::peer::delete_prints_request::Target;
 use ridgeline_proto::peer::extract_request::Resolution;
 use ridgeline_proto::peer::{ExtractRequest, PrintRecord, PutKind, PutOutcome};
-use ridgeline_proto::v1::BackupPrint;
+use ridgeline_proto::v1::{BackupPrint, ChangeMark};
 use ridgeline_proto::{Code, Context, Result};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::failures::Failure;
+use super::marks::Marks;
 use crate::cluster::CALL_TIMEOUT;
 use crate::cluster::shards::Shards;
 use crate::cluster::workers::Workers;
@@ -91,11 +93,43 @@ impl Backfill {
     /// prints that are listed as failures.
     pub async fn synchronise(&self, gallery: &Gallery) -> Result<()> {
         let places = Semaphore::new(self.workers.prints_at_once());
-        let pass = Pass { backfill: self, serving: gallery, other: &gallery.job()?.other, places };
-        pass.compare(pass.serving, pass.other).await?;
-        pass.compare(pass.other, pass.serving).await?;
+        let job = gallery.job()?;
+        let pass = Pass { backfill: self, serving: gallery, other: &job.other, places };
+        let before = Marks::read(&mut self.metadata.read().await?, gallery)?;
+        let (mut marks, is_unknown) = pass.follow(&before).await?;
+        if is_unknown {
+            // The marks must be older than the whole comparison, and so must not be followed yet.
+            (marks, _) = pass.follow(&Marks::default()).await?;
+            for sides in pass.both_ways() {
+                let shards = sides.0.shard_numbers().map(|shard| pass.compare_shard(sides, shard));
+                let shards = stream::iter(Vec::from_iter(shards));
+                shards.buffer_unordered(SHARDS_AT_ONCE).try_collect::<()>().await?;
+            }
+        }
+        // While writes wait, the bookkeeping is left to the next pass.
+        if job.frozen_until.is_some() {
+            return Ok(());
+        }
+        if marks != before {
+            let note = self.metadata.update(|records| {
+                gallery.unchanged(records)?;
+                marks.write(records, gallery);
+                Ok(())
+            });
+            note.await?;
+        }
         pass.forget_settled_failures().await
     }
+}
+
+/// The layout that is read, and the one in which its prints are looked up.
+type Sides<'a> = (&'a Gallery, &'a Gallery);
+
+/// A print as the first layout has it, and the shard of the second in which to look for it.
+struct Listed {
+    id: u64,
+    record: Option<PrintRecord>,
+    shard: u32,
 }
 
 struct Pass<'a> {
@@ -106,42 +140,99 @@ struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    /// Mends each print of `listed` that `asked` does not have just so.
-    async fn compare(&self, listed: &Gallery, asked: &Gallery) -> Result<()> {
-        let shards = listed.shard_numbers().map(|shard| self.compare_shard(listed, shard, asked));
-        stream::iter(Vec::from_iter(shards)).buffer_unordered(SHARDS_AT_ONCE).try_collect().await
+    fn both_ways(&self) -> [Sides<'_>; 2] {
+        [(self.serving, self.other), (self.other, self.serving)]
     }
 
-    async fn compare_shard(&self, listed: &Gallery, shard: u32, asked: &Gallery) -> Result<()> {
-        let (shards, mut after) = (&self.backfill.shards, None);
+    /// Mends what has changed. Gives the new marks, and whether some shard did not know its old one.
+    async fn follow(&self, before: &Marks) -> Result<(Marks, bool)> {
+        let (mut marks, mut is_unknown) = (Marks::default(), false);
+        for sides in self.both_ways() {
+            let shards = sides
+                .0
+                .shard_numbers()
+                .map(|shard| self.follow_shard(sides, shard, before.of(sides.0.group(shard))));
+            let shards = stream::iter(Vec::from_iter(shards)).buffer_unordered(SHARDS_AT_ONCE);
+            for (group, mark, unknown) in shards.try_collect::<Vec<_>>().await? {
+                marks.set(group, mark);
+                is_unknown |= unknown;
+            }
+        }
+        Ok((marks, is_unknown))
+    }
+
+    async fn follow_shard(
+        &self,
+        (listed, asked): Sides<'_>,
+        shard: u32,
+        mut since: Option<ChangeMark>,
+    ) -> Result<(u64, ChangeMark, bool)> {
         loop {
-            let page =
-                Context::within(CALL_TIMEOUT, shards.page(listed, shard, None, after)).await?;
-            let mut ids = BTreeMap::<u32, Vec<u64>>::new();
-            for print in &page.prints {
-                ids.entry(asked.shard_of(&print.subject)).or_default().push(print.id);
-            }
-            let lookups =
-                Vec::from_iter(ids.iter().map(|(shard, ids)| shards.lookup(asked, *shard, ids)));
-            let found = Context::within(CALL_TIMEOUT, try_join_all(lookups)).await?;
-            let found: BTreeMap<_, _> = found
-                .iter()
-                .flat_map(|found| &found.prints)
-                .map(|print| (print.id, print))
-                .collect();
-            let differing = page.prints.iter().filter(|print| found.get(&print.id) != Some(print));
-            let mends = Vec::from_iter(differing.map(|print| self.mend_in_turn(print)));
-            stream::iter(mends).buffer_unordered(MAX_PRINTS_AT_ONCE).try_collect::<()>().await?;
+            let page = self.backfill.shards.changes(listed, shard, since);
+            let page = Context::within(CALL_TIMEOUT, page).await?;
+            let prints = Vec::from_iter(page.changed.into_iter().map(|change| Listed {
+                id: change.id,
+                record: change.now.map(|print| print.record()),
+                shard: (change.subject_hash % asked.shards.len() as u64) as u32,
+            }));
+            self.mend_differing(&prints, asked).await?;
+            since = page.mark;
             if !page.more {
-                return Ok(());
+                return Ok((listed.group(shard), since.unwrap_or_default(), page.unknown));
             }
-            after = page.prints.last().cloned();
         }
     }
 
-    async fn mend_in_turn(&self, print: &PrintRecord) -> Result<()> {
+    async fn compare_shard(&self, (listed, asked): Sides<'_>, shard: u32) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = self.backfill.shards.page(listed, shard, None, after);
+            let page = Context::within(CALL_TIMEOUT, page).await?;
+            after = page.prints.last().cloned();
+            let prints = Vec::from_iter(page.prints.into_iter().map(|print| Listed {
+                id: print.id,
+                shard: asked.shard_of(&print.subject),
+                record: Some(print),
+            }));
+            self.mend_differing(&prints, asked).await?;
+            if !page.more {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Mends each of the prints that `asked` does not have just so.
+    async fn mend_differing(&self, prints: &[Listed], asked: &Gallery) -> Result<()> {
+        let mut ids = BTreeMap::<u32, Vec<u64>>::new();
+        for print in prints {
+            ids.entry(print.shard).or_default().push(print.id);
+        }
+        let shards = &self.backfill.shards;
+        let lookups =
+            Vec::from_iter(ids.iter().map(|(shard, ids)| shards.lookup(asked, *shard, ids)));
+        let answers = Context::within(CALL_TIMEOUT, try_join_all(lookups)).await?;
+        let mut found = BTreeMap::new();
+        for (&shard, answer) in ids.keys().zip(&answers) {
+            found.extend(answer.prints.iter().map(|print| ((shard, print.id), print)));
+        }
+        let mut differing = BTreeMap::<u64, BTreeSet<&str>>::new();
+        for print in prints {
+            let pair = [print.record.as_ref(), found.get(&(print.shard, print.id)).copied()];
+            if pair[0] != pair[1] {
+                let subjects = pair.into_iter().flatten().map(|record| &*record.subject);
+                differing.entry(print.id).or_default().extend(subjects);
+            }
+        }
+        let mends = differing.into_iter().map(|(id, subjects)| self.mend_in_turn(id, subjects));
+        stream::iter(Vec::from_iter(mends)).buffer_unordered(MAX_PRINTS_AT_ONCE).try_collect().await
+    }
+
+    async fn mend_in_turn(&self, id: u64, subjects: BTreeSet<&str>) -> Result<()> {
         let _place = self.places.acquire().await;
-        Context::within(CALL_TIMEOUT, self.mend(&print.subject, print.id)).await
+        for subject in subjects {
+            Context::within(CALL_TIMEOUT, self.mend(subject, id)).await?;
+        }
+        Ok(())
     }
 
     /// The order of the reads makes a write that is held up harmless. Its `as_of` is from before
@@ -164,7 +255,8 @@ impl Pass<'_> {
                 // It is kept for a rollback.
                 (None, _) if failure(self.serving)?.is_some() => return Ok(()),
                 (Some(print), None)
-                    if failure(self.other)?.is_some_and(|it| it.ppi == print.ppi) =>
+                    if failure(self.other)?
+                        .is_some_and(|it| (it.ppi, it.shard) == (print.ppi, origin)) =>
                 {
                     return Ok(());
                 }
@@ -219,7 +311,8 @@ impl Pass<'_> {
         let Backfill { shards, metadata, .. } = self.backfill;
         for (lacking, holding) in [(self.other, self.serving), (self.serving, self.other)] {
             let failures = Failure::all(&metadata.read().await?, lacking)?;
-            for Failure { print, shard, .. } in failures {
+            for failure in failures {
+                let Failure { print, shard, .. } = failure;
                 if let Some(held) = shards.lookup(holding, shard, &[print]).await?.prints.pop()
                     && shards
                         .lookup(lacking, lacking.shard_of(&held.subject), &[print])
@@ -231,10 +324,17 @@ impl Pass<'_> {
                 }
                 let forget = metadata.update(|records| {
                     self.serving.unchanged(records)?;
-                    records.delete(&Failure::key(lacking, print));
+                    let key = Failure::key(lacking, print);
+                    if records.get::<Failure>(&key)?.as_ref() == Some(&failure) {
+                        records.delete(&key);
+                    }
                     Ok(())
                 });
                 forget.await?;
+                // It may have been enrolled again just now, and passed over as a failure.
+                if let Some(held) = shards.lookup(holding, shard, &[print]).await?.prints.pop() {
+                    self.mend_in_turn(print, [&*held.subject].into()).await?;
+                }
             }
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Starts a re-enrolment, and takes it from one state to the next.
 
+use std::time::Duration;
+
 use ridgeline_node::blocking;
 use ridgeline_proto::peer::CheckRoomRequest;
 use ridgeline_proto::v1::change_reenrolment_request::Change;
@@ -9,11 +11,15 @@ use serde_json::json;
 
 use super::Reenroller;
 use super::failures::Failure;
+use super::marks::Marks;
 use crate::access::audit::{Action, AuditEntry};
 use crate::access::caller::Caller;
 use crate::metastore::clock::unix_seconds;
 use crate::metastore::gallery::{Gallery, Job, check_shards};
 use crate::metastore::generation::read_models;
+
+/// How long the layout that has ceased to serve is kept, at least.
+const GRACE_SECONDS: u64 = 10;
 
 impl Reenroller {
     pub async fn start_reenrolment(
@@ -95,7 +101,10 @@ impl Reenroller {
                 (Change::Switch, false) | (Change::Rollback, true) => {
                     self.switch(&gallery, &request).await
                 }
-                (Change::Cancel, false) | (Change::Finish, true) => self.end_job(&gallery).await,
+                (Change::Cancel, false) | (Change::Finish, true) => {
+                    self.let_searches_end(&gallery).await;
+                    self.end_job(&gallery).await
+                }
                 (Change::Switch | Change::Cancel, true) => Err(Code::Refused
                     .because("the new generation serves already; finish, or roll back")),
                 (Change::Rollback | Change::Finish, false) => {
@@ -121,10 +130,21 @@ impl Reenroller {
             if !paused {
                 (job.caught_up, job.resumed) = (false, (unix_seconds(), done));
                 Failure::forget_all(records, &job.other);
+                Marks::forget(records, gallery);
             }
             Ok(())
         });
         turn.await.map(drop)
+    }
+
+    /// A search that began before a switch still reads the other layout, and fails if that is erased.
+    /// A gallery in a single process is spared the wait, since commands on a folder pay it in vain.
+    async fn let_searches_end(&self, gallery: &Gallery) {
+        let Some(job) = gallery.job.as_ref().filter(|job| job.caught_up) else { return };
+        if gallery.holders().any(|node| node != self.directory.own_id()) {
+            let left = (job.resumed.0 + GRACE_SECONDS).saturating_sub(unix_seconds());
+            tokio::time::sleep(Duration::from_secs(left.min(GRACE_SECONDS))).await;
+        }
     }
 
     /// Erases the layout that does not serve.
@@ -134,6 +154,7 @@ impl Reenroller {
                 Failure::forget_all(records, &job.other);
             }
             Failure::forget_all(records, gallery);
+            Marks::forget(records, gallery);
             Ok(())
         });
         end.await?;

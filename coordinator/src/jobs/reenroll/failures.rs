@@ -7,7 +7,7 @@ use crate::metastore::gallery::Gallery;
 use crate::metastore::store::{Records, from_json};
 
 /// A stored record. It names no subject, so a purge has nothing to erase in it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub print: u64,
     /// Where the print is, in the layout that has it.

@@ -6,6 +6,7 @@
 pub mod backfill;
 mod control;
 mod failures;
+mod marks;
 mod status;
 mod switch;
 

@@ -3,19 +3,24 @@
 use std::time::Duration;
 
 use ridgeline_proto::v1::ChangeReenrolmentRequest;
-use ridgeline_proto::{Code, Error, Result};
+use ridgeline_proto::{Code, Context, Result};
 
 use super::Reenroller;
 use super::failures::Failure;
 use crate::metastore::clock::unix_seconds;
 use crate::metastore::gallery::Gallery;
 
+/// The longest that the last pass may hold up writes. One that needs longer is given up.
+const MAX_FREEZE: Duration = Duration::from_secs(1);
 /// How long writes go on waiting for a switch whose coordinator has died.
-const FREEZE_SECONDS: u64 = 20;
-const RENEW_EVERY: Duration = Duration::from_secs(5);
+const FREEZE_SECONDS: u64 = 2;
+/// Lets the writes that waited through, before the next try.
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const MAX_TRIES: usize = 30;
 
 impl Reenroller {
-    /// Searches go on throughout. Writes wait during the last pass.
+    /// Searches go on throughout. Writes wait during the last pass, which takes only what has
+    /// changed since the pass before.
     pub async fn switch(
         &self,
         gallery: &Gallery,
@@ -34,10 +39,27 @@ impl Reenroller {
                  calibrate --next`, or give --uncalibrated",
             ));
         }
-        self.moves.settle(&gallery.name).await?;
-        self.backfill.synchronise(gallery).await?;
-        self.check_failures(gallery, request.accept_failures).await?;
+        let mut gallery = gallery.clone();
+        for _ in 0..MAX_TRIES {
+            self.moves.settle(&gallery.name).await?;
+            // The second pass is the short one, and so leaves little for the last.
+            self.backfill.synchronise(&gallery).await?;
+            self.backfill.synchronise(&gallery).await?;
+            self.check_failures(&gallery, request.accept_failures).await?;
+            match self.try_switch(&gallery, request.accept_failures).await? {
+                Some(unswitched) => gallery = unswitched,
+                None => return Ok(()),
+            }
+            tokio::time::sleep(BETWEEN_TRIES).await;
+        }
+        Err(Code::Unavailable.because(
+            "nothing was switched: the gallery changes faster than its other generation follows; \
+             try again when fewer prints are being enrolled",
+        ))
+    }
 
+    /// Gives the gallery, thawed again, if the time was too short.
+    async fn try_switch(&self, gallery: &Gallery, accepted: u64) -> Result<Option<Gallery>> {
         let freeze = self.catalog.change_epoch(gallery, |gallery, _| {
             gallery
                 .job
@@ -50,31 +72,19 @@ impl Reenroller {
             // A pass could miss a print that moves under it. A later correction waits for the thaw.
             self.moves.check_settled(&gallery.name).await?;
             self.backfill.synchronise(&frozen).await?;
-            self.check_failures(&frozen, request.accept_failures).await
+            self.check_failures(&frozen, accepted).await
         };
-        let outcome = tokio::select! {
-            outcome = last_pass => outcome,
-            error = self.keep_frozen(&frozen) => Err(error),
-        };
+        let outcome = Context::within(MAX_FREEZE, last_pass).await;
         let thaw = self.catalog.change_epoch(&frozen, |gallery, _| {
             if outcome.is_ok() {
                 exchange(gallery);
             }
             Ok(())
         });
-        let thawed = thaw.await;
-        outcome.and(thawed.map(drop))
-    }
-
-    async fn keep_frozen(&self, frozen: &Gallery) -> Error {
-        loop {
-            tokio::time::sleep(RENEW_EVERY).await;
-            let renew = self
-                .catalog
-                .update_job(frozen, |job| job.frozen_until = Some(unix_seconds() + FREEZE_SECONDS));
-            if let Err(error) = renew.await {
-                return error;
-            }
+        let thawed = thaw.await?;
+        match outcome {
+            Err(error) if error.is_transient() => Ok(Some(thawed)),
+            outcome => outcome.map(|()| None),
         }
     }
 
@@ -98,5 +108,6 @@ fn exchange(gallery: &mut Gallery) {
     std::mem::swap(gallery, &mut job.other);
     gallery.restore = job.other.restore.take();
     (job.switched, job.caught_up, job.trouble) = (!job.switched, true, None);
+    job.resumed.0 = unix_seconds();
     gallery.job = Some(job);
 }
