@@ -17,34 +17,48 @@ use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use crate::fixtures::program::{Run, ridgeline};
 use crate::fixtures::server::Server;
 
-/// The roles besides admin that may call each method. A new method fails the test until it is here.
+const ROLES: [&str; 6] = ["search", "review", "add", "delete", "enrol", "admin"];
+
+/// The roles that may call each method. A new method fails the test until it is here.
+const TABLE: [(&[&str], &str); 7] = [
+    (
+        &["search", "review", "admin"],
+        "Search ReadImage SearchPerson Compare AnswerTransaction ExportLift ExportLead ExportSubject
+         ListCases SaveCase ReadCase ReadReport CloseCase ReopenCase RestrictCase DeleteCase
+         AddLift ReadLift MarkLift SearchLift RecordVerdict DeleteLift AssessLift ChartPair
+         RequestVerification ListWork ListExaminers FileLatent WithdrawLatent ListUnsolved
+         ListLeads SearchUnsolved",
+    ),
+    (&["review", "admin"], "ReviewConflict"),
+    (
+        &["add", "enrol", "admin"],
+        "Enroll CreateGallery SetAttributes CheckDuplicates FindDuplicates PauseUnsolved",
+    ),
+    (
+        &["delete", "enrol", "admin"],
+        "Delete DeleteGallery SetRetention ListRetention ApplyRetention",
+    ),
+    (&["enrol", "admin"], "RenameSubject MergeSubjects UndoMerge MovePrint"),
+    (
+        &ROLES,
+        "Inspect ListPrints Status ListGalleries ListPeople ListDuplicates CatchUpUnsolved
+         ExportLatent",
+    ),
+    (
+        &["admin"],
+        "Calibrate ClusterStatus Purge Drain ReadAudit VerifyAudit
+         CreateToken ListTokens RevokeToken RotateToken ListAccounts BlockAccount CreateSignInCode
+         StartReenrolment ChangeReenrolment ReenrolmentStatus
+         BeginBackup ExportModels ExportList ExportPrints ExportRecords
+         BeginRestore ImportPrints ImportRecords ImportDeletions FinishRestore",
+    ),
+];
+
 fn allowed_roles(method: &str) -> &'static [&'static str] {
-    match method.trim_start_matches("/ridgeline.v1.") {
-        "Galleries/Search" | "Galleries/ReadImage" => &["search"],
-        "Galleries/Enroll"
-        | "Galleries/Delete"
-        | "Galleries/CreateGallery"
-        | "Galleries/DeleteGallery" => &["enrol"],
-        "Galleries/Inspect"
-        | "Galleries/ListPrints"
-        | "Galleries/Status"
-        | "Galleries/ListGalleries" => &["search", "enrol"],
-        "Galleries/SetRetention" | "Galleries/ListRetention" | "Galleries/ApplyRetention" => {
-            &["enrol"]
-        }
-        "Galleries/Calibrate" => &[],
-        "People/SearchPerson" | "People/Compare" => &["search"],
-        "People/ListPeople" | "People/ListDuplicates" => &["search", "enrol"],
-        method if method.starts_with("People/") => &["enrol"],
-        "Casework/ReviewConflict" => &["review"],
-        "Casework/PauseUnsolved" => &["enrol"],
-        "Casework/CatchUpUnsolved" => &["search", "enrol"],
-        "Transactions/ExportLatent" => &["search", "enrol"],
-        method if method.starts_with("Transactions/") => &["search"],
-        method if method.starts_with("Casework/") => &["search"],
-        method if method.starts_with("Operations/") => &[],
-        method => panic!("who may call {method}?"),
-    }
+    let is_listed =
+        |names: &str| names.split_whitespace().any(|it| method.ends_with(&format!("/{it}")));
+    let row = TABLE.iter().find(|(_, names)| is_listed(names));
+    row.unwrap_or_else(|| panic!("who may call {method}?")).0
 }
 
 /// Sends any method one empty message.
@@ -63,8 +77,11 @@ async fn call(link: Link, method: &'static str) -> Status {
 #[tokio::test]
 async fn every_public_method_needs_a_valid_token_of_the_right_role() {
     let server = Server::serve(&[]);
-    let tokens = ["search", "review", "enrol", "admin"]
-        .map(|role| (role, server.new_token(&format!("only-{role}"), role)));
+    let tokens = ROLES.map(|role| (role, server.new_token(&format!("only-{role}"), role)));
+    let expired = server.limited_token("expired", &["--role=admin", "--expires=0s"]);
+    let [insider, outsider] = ["default", "other"].map(|gallery| {
+        server.limited_token(gallery, &["--role=review,add,delete", "--gallery", gallery])
+    });
     let revoked = server.new_token("leaver", "admin");
     server.command(&["token", "revoke", "leaver"]).exits(0);
 
@@ -80,7 +97,7 @@ async fn every_public_method_needs_a_valid_token_of_the_right_role() {
             let verbs = verbs.as_object().unwrap().keys();
             Vec::from_iter(verbs.map(|verb| server.http(&verb.to_uppercase(), path, token).status))
         };
-        for token in [None, Some(&*revoked), Some("rl_made-up")] {
+        for token in [None, Some(&*revoked), Some(&*expired), Some("rl_made-up")] {
             assert!(over_http(token).iter().all(|status| *status == 401), "{path} {token:?}");
             assert_eq!(
                 call(server.link(token), method).await.code(),
@@ -88,19 +105,33 @@ async fn every_public_method_needs_a_valid_token_of_the_right_role() {
                 "{method} {token:?}"
             );
         }
-        for (role, token) in &tokens {
+        let roles = allowed_roles(method);
+        let by_role = tokens.iter().map(|(role, token)| (*role, token, roles.contains(role)));
+        let by_gallery = [
+            ("this gallery's", &insider, roles != ["admin"]),
+            ("another gallery's", &outsider, method.ends_with("/ListGalleries")),
+        ];
+        for (role, token, allowed) in by_role.chain(by_gallery) {
             let code = call(server.link(Some(token)), method).await.code();
             assert!(
                 ![Code::Unauthenticated, Code::Unimplemented].contains(&code),
                 "{method} {role}"
             );
-            let needs = |role| allowed_roles(method).contains(&role);
-            let allowed = *role == "admin" || needs(role) || *role == "review" && needs("search");
             assert_eq!(code != Code::PermissionDenied, allowed, "{method} {role}");
             for status in over_http(Some(token)) {
                 assert!(status != 401 && (status != 403) == allowed, "{path} {role}: {status}");
             }
         }
+    }
+    // Of those hundreds of refusals, the trail has ten a minute for each name.
+    let refusals =
+        |who| server.command(&["audit", "--action=refuse", "--who", who]).exits(0).json();
+    for (who, cause) in [("other", "no access"), ("expired", "expired"), ("(unknown)", "no bearer")]
+    {
+        let recorded = refusals(who);
+        assert!(recorded[0]["result"]["error"].as_str().unwrap().contains(cause), "{recorded:?}");
+        assert_eq!(recorded[0]["settings"]["method"], v1::METHODS[0].rsplit('/').next().unwrap());
+        assert!((10..v1::METHODS.len()).contains(&recorded.len()), "{who}: {}", recorded.len());
     }
     for &method in peer::METHODS {
         assert_eq!(

@@ -18,6 +18,7 @@ mod http;
 mod import;
 mod operations;
 mod people;
+mod rights;
 mod screen;
 mod slaps;
 mod storage;

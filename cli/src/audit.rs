@@ -2,21 +2,24 @@
 
 use anyhow::Result;
 use ridgeline_proto::Error;
-use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest};
+use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest, VerifyAuditRequest};
 use serde_json::{Value, json};
 
 use crate::connection::{Need, Place};
 use crate::output::{Outcome, Output, printable};
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// From this date (2026-03-01), time in UTC (2026-03-01T14:00:00Z) or age (12h)
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
     /// Up to, but without, this time
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
-    /// Only the calls of this token
+    /// Only the calls of this token or person
     #[arg(long, value_name = "NAME")]
     who: Option<String>,
     /// Only one kind of call, such as search, enroll, delete or record-verdict
@@ -44,7 +47,54 @@ pub struct Args {
     place: Place,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Check that the trail has not been altered; the exit status is 1 if it has
+    Verify {
+        /// What an earlier check printed; the trail must still hold all that it held then
+        #[arg(long, value_name = "TEXT")]
+        checkpoint: Option<String>,
+        /// First chain the records that a coordinator of an older release has written
+        #[arg(long)]
+        seal: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+async fn verify(place: Place, request: VerifyAuditRequest, output: Output) -> Result<Outcome> {
+    let connection = place.open(Need::Existing).await?;
+    let report = connection.operations().verify_audit(request).await;
+    let report = report.map_err(Error::from)?.into_inner();
+    let [checkpoint, expired_before] = [&report.checkpoint, &report.expired_before]
+        .map(|text| Some(text).filter(|text| !text.is_empty()));
+    if output.json {
+        output.line(&json!({
+            "intact": report.fault_count == 0, "records": report.records, "links": report.links,
+            "fault_count": report.fault_count, "faults": report.faults,
+            "checkpoint": checkpoint, "expired_before": expired_before,
+        }))?;
+    } else {
+        report.faults.iter().try_for_each(|fault| output.text(printable(fault)))?;
+        let state = if report.fault_count == 0 { "is intact" } else { "HAS BEEN ALTERED" };
+        let (records, faults) = (report.records, report.fault_count);
+        output.text(format!("The trail {state}. Records: {records}. Faults: {faults}."))?;
+        if let Some(time) = expired_before {
+            output.text(format!("The records before {time:.19}Z have expired."))?;
+        }
+        if let Some(checkpoint) = checkpoint {
+            output
+                .text(format!("Keep this elsewhere, for the next --checkpoint:\n{checkpoint}"))?;
+        }
+    }
+    Ok(Outcome::of_failures(report.faults.len()))
+}
+
 pub async fn run(args: Args, output: Output) -> Result<Outcome> {
+    if let Some(Command::Verify { checkpoint, seal, place }) = args.command {
+        let request = VerifyAuditRequest { checkpoint: checkpoint.unwrap_or_default(), seal };
+        return verify(place, request, output).await;
+    }
     let connection = args.place.open(Need::Existing).await?;
     let request = ReadAuditRequest {
         since: args.since.unwrap_or_default(),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use ridgeline_proto::Error;
 use ridgeline_proto::v1::{
     AssessLiftRequest, Case, CaseEntry, CaseRequest, ListCasesRequest, ListWorkRequest,
-    ReadCaseResponse, Suitability,
+    ReadCaseResponse, RestrictCaseRequest, Suitability,
 };
 use serde_json::{Value, json};
 
@@ -74,6 +74,16 @@ enum Command {
         #[arg(value_name = "OUT.pdf")]
         out: PathBuf,
     },
+    /// Hide a case from all but its members and the admins; it is opened if there is none
+    Restrict {
+        #[command(flatten)]
+        named: Named,
+        /// The examiners who take the place of its present members; you stay one
+        #[arg(value_name = "MEMBER", required = true)]
+        members: Vec<String>,
+    },
+    /// Show a restricted case to every examiner of its gallery again
+    Unrestrict(Named),
     /// Lock a case in which nothing is left to do
     Close(Named),
     /// Unlock a closed case
@@ -92,6 +102,8 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
             target
         }
         Command::Show(named)
+        | Command::Restrict { named, .. }
+        | Command::Unrestrict(named)
         | Command::Close(named)
         | Command::Report { named, .. }
         | Command::Reopen { named, .. } => &named.target,
@@ -100,6 +112,12 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
     let mut client = connection.casework();
     let about =
         |named: Named, reason| CaseRequest { gallery: gallery.clone(), case: named.case, reason };
+    let restriction = |named: Named, members| RestrictCaseRequest {
+        gallery: gallery.clone(),
+        case: named.case,
+        members,
+        reason: String::new(),
+    };
     match args.command {
         Command::List { text, opened_by, closed, limit, .. } => {
             let (text, opened_by, limit) =
@@ -166,6 +184,14 @@ pub async fn run(args: Args, output: Output) -> Result<Outcome> {
                 output,
             )?;
         }
+        Command::Restrict { named, members } => {
+            let case = client.restrict_case(restriction(named, members)).await;
+            show_cases(vec![case.map_err(Error::from)?.into_inner()], output)?;
+        }
+        Command::Unrestrict(named) => {
+            let case = client.restrict_case(restriction(named, Vec::new())).await;
+            show_cases(vec![case.map_err(Error::from)?.into_inner()], output)?;
+        }
         Command::Close(named) => {
             let closed =
                 client.close_case(about(named, String::new())).await.map_err(Error::from)?;
@@ -193,15 +219,21 @@ fn show(
 }
 
 fn show_cases(cases: Vec<Case>, output: Output) -> std::io::Result<()> {
-    let mut table =
-        Table::new([Left("Case"), Right("Lifts"), Left("Opened"), Left("By"), Left("Closed")]);
+    let mut table = Table::new([
+        Left("Case"),
+        Right("Lifts"),
+        Left("Opened"),
+        Left("By"),
+        Left("Closed"),
+        Left("Members"),
+    ]);
     let mut lines = Vec::new();
-    for Case { name, note, opened, opened_by, lifts, closed, .. } in cases {
+    for Case { name, note, opened, opened_by, lifts, closed, members, .. } in cases {
         lines.push(json!({
             "case": name, "note": note, "opened": opened, "opened_by": opened_by, "lifts": lifts,
-            "closed": Some(&closed).filter(|time| !time.is_empty()),
+            "closed": Some(&closed).filter(|time| !time.is_empty()), "members": members,
         }));
-        table.row([name, lifts.len().to_string(), opened, opened_by, closed]);
+        table.row([name, lifts.len().to_string(), opened, opened_by, closed, members.join(", ")]);
     }
     show(&lines, table, "There is no such case.", output)
 }

@@ -1,5 +1,6 @@
 //! The `ridgeline` command.
 
+mod account;
 mod audit;
 mod backup;
 mod calibrate;
@@ -121,8 +122,10 @@ enum Command {
     Restore(restore::Args),
     /// Rebuild a gallery with other models or shards, while it serves
     Reenroll(reenroll::Args),
-    /// Make, list and revoke tokens
+    /// Make, list, rotate and revoke tokens
     Token(token::Args),
+    /// List and block the people who sign in through the identity provider
+    Account(account::Args),
     /// Show who searched, enrolled, deleted and read what
     Audit(audit::Args),
     /// Erase deleted prints from the disks now, rather than at the weekly purge
@@ -184,6 +187,7 @@ async fn run(command: Command, output: Output) -> anyhow::Result<Outcome> {
         Command::Backup(args) => backup::run(args, output).await,
         Command::Restore(args) => restore::run(args, output).await,
         Command::Reenroll(args) => reenroll::run(args, output).await,
+        Command::Account(args) => account::run(args, output).await,
         Command::Token(args) => token::run(args, output).await,
         Command::Audit(args) => audit::run(args, output).await,
         Command::Purge(place) => purge::run(place, output).await,

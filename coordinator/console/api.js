@@ -38,7 +38,7 @@ function post(method, request) {
 export const call = async (method, request) => (await post(method, { gallery, ...request })).json();
 
 /** For a method that concerns no one gallery. */
-export const callCluster = async (method) => (await post(method, {})).json();
+export const callCluster = async (method, request = {}) => (await post(method, request)).json();
 
 /** For a method that can change the review queue or a work list. */
 export async function change(method, request) {
@@ -86,6 +86,39 @@ export async function listPrints(subjects, enough = Infinity) {
   }
   reader.cancel();
   return prints;
+}
+
+/** Some records of the audit trail, oldest first. */
+export async function readAudit(filter) {
+  const lines = (await (await post("read-audit", filter)).text()).split("\n");
+  const records = lines.filter(Boolean).map((line) => JSON.parse(line));
+  if (records.at(-1)?.error) throw new Error(records.at(-1).error);
+  return records;
+}
+
+export const hasProvider = async () => (await (await send("session", {})).json()).provider;
+
+async function providerStep(step, request) {
+  const body = JSON.stringify({ ...request, redirect: location.origin + location.pathname });
+  const headers = { "content-type": "application/json" };
+  return (await send(`session/${step}`, { method: "POST", secret: "", headers, body })).json();
+}
+
+/** Only this tab keeps the attempt's secret, so only it can use the provider's answer. */
+export async function goToProvider() {
+  const { url, attempt } = await providerStep("begin", {});
+  sessionStorage.setItem("sign-in", JSON.stringify({ attempt, page: location.hash }));
+  location.assign(url);
+}
+
+/** `answer` is the query with which the provider has sent the browser back. */
+export async function returnFromProvider({ code, state, error }) {
+  const { attempt, page = "" } = JSON.parse(sessionStorage.getItem("sign-in")) ?? {};
+  sessionStorage.removeItem("sign-in");
+  history.replaceState(null, "", location.pathname + page);
+  if (!attempt) throw new Error("this sign-in was not begun in this tab");
+  if (error) throw new Error(`the identity provider refused the sign-in: ${error}`);
+  keepSession(await providerStep("finish", { attempt, code, state }));
 }
 
 export async function signIn(secret) {

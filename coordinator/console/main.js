@@ -1,8 +1,10 @@
 // The frame around every page, and which page an address shows. An address alone only ever reads.
 
-import { call, callCluster, events, signIn, signOut } from "./api.js";
+import { call, callCluster, events, returnFromProvider, signIn, signOut } from "./api.js";
 import { dismissError, messages, tell } from "./dialogs.js";
 import { address, fill, h, name, onKeys } from "./dom.js";
+import { accessPage } from "./page/access.js";
+import { auditPage } from "./page/audit.js";
 import { casePage } from "./page/case.js";
 import { casesPage } from "./page/cases.js";
 import { clusterPage } from "./page/cluster.js";
@@ -33,6 +35,8 @@ const PAGES = {
   unsolved: [unsolvedPage, "unsolved"],
   gallery: [galleryPage, "gallery"],
   duplicates: [duplicatesPage, "gallery"],
+  access: [accessPage, "access"],
+  audit: [auditPage, "audit"],
   cluster: [clusterPage, "cluster"],
 };
 const SECTIONS = [
@@ -42,17 +46,23 @@ const SECTIONS = [
   ["work", "My work", "search"],
   ["cases", "Cases", "search"],
   ["unsolved", "Unsolved", "search"],
-  ["gallery", "Gallery", "search", "enrol"],
+  ["gallery", "Gallery", "search", "add", "delete"],
+  ["access", "Access", "admin"],
+  ["audit", "Audit", "admin"],
   ["cluster", "Cluster", "admin"],
 ];
 const COUNT_QUEUE_MILLISECONDS = 60_000;
+const MAX_BADGE = 99;
 
 const bar = h("header.bar");
 const main = h("main");
-const badge = (list, title) => ({ list, element: h("span.badge", { hidden: true, title }) });
+const badge = (list, request, title) => ({
+  count: async () => (await call(list, request)).total,
+  element: h("span.badge", { hidden: true, title }),
+});
 const badges = {
-  work: badge("list-work", "Tasks that wait for you"),
-  unsolved: badge("list-leads", "Leads that wait for an examiner"),
+  work: badge("list-work", { limit: 1 }, "Tasks that wait for you"),
+  unsolved: badge("list-leads", { count_up_to: MAX_BADGE + 1 }, "Leads that wait for an examiner"),
 };
 const galleries = h("span");
 let shown = new AbortController();
@@ -93,9 +103,10 @@ async function listGalleries() {
 /** A badge is a courtesy, and the page itself reports a failure. */
 async function countQueues() {
   if (!may("search") || document.hidden) return;
-  for (const { list, element } of Object.values(badges)) {
-    const { total } = await call(list, { limit: 1 }).catch(() => ({ total: 0 }));
-    Object.assign(element, { textContent: total, hidden: total === 0 });
+  for (const { count, element } of Object.values(badges)) {
+    const total = await count().catch(() => 0);
+    const textContent = total > MAX_BADGE ? `${MAX_BADGE}+` : total;
+    Object.assign(element, { textContent, hidden: total === 0 });
   }
 }
 
@@ -122,6 +133,9 @@ async function show(signInFault) {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   bar.hidden = !session();
   if (!session()) return fill(main, signInPage(show, signInFault));
+  const { grants } = session();
+  if (grants.every(({ galleries }) => galleries.length > 0 && !galleries.includes(gallery)))
+    return chooseGallery(grants[0].galleries[0]);
 
   const [path, query] = location.hash.slice(2).split("?");
   const [page, section] = PAGES[path === "" && !may("search") ? "gallery" : path] ?? PAGES[""];
@@ -156,4 +170,6 @@ setInterval(countQueues, COUNT_QUEUE_MILLISECONDS);
 hideScores();
 hideAttributes();
 document.body.append(bar, main, messages);
-show();
+const answer = Object.fromEntries(new URLSearchParams(location.search));
+if (answer.code || answer.error) returnFromProvider(answer).then(show, (it) => show(it.message));
+else show();

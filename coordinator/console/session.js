@@ -14,18 +14,25 @@ export function chooseGallery(name) {
   location.reload();
 }
 
-/** `{ secret, name, roles, expires }`, or null. */
+/** `{ secret, name, grants, expires }`, or null. */
 export function session() {
   const kept = remembered("session");
-  return kept && new Date(kept.expires) > new Date() ? kept : null;
+  return kept?.grants && new Date(kept.expires) > new Date() ? kept : null;
 }
 
 export const keepSession = (value) => remember("session", value);
 
-export const may = (role) =>
-  session()?.roles.some(
-    (held) => held === role || held === "admin" || (held === "review" && role === "search"),
+const INCLUDED = { review: ["search"], enrol: ["add", "delete"] };
+
+/** Roles are held gallery by gallery, so this asks about the chosen one. */
+export function may(role) {
+  if (role === "enrol") return may("add") && may("delete");
+  const includes = (held) => held === role || held === "admin" || INCLUDED[held]?.includes(role);
+  return session()?.grants.some(
+    ({ roles, galleries }) =>
+      (galleries.length === 0 || galleries.includes(gallery)) && roles.some(includes),
   );
+}
 
 /** The style sheet hides whatever has the class `score`. */
 export function hideScores(hidden = remembered("scores-hidden") ?? false) {

@@ -14,7 +14,9 @@ use ridgeline_proto::v1::Role;
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
+use crate::access::accounts::Accounts;
 use crate::access::audit::AuditTrail;
+use crate::access::refusals::Refusals;
 use crate::access::sessions::Sessions;
 use crate::access::tokens::Tokens;
 use crate::casework::cases::Cases;
@@ -25,6 +27,7 @@ use crate::casework::lists::Lists;
 use crate::casework::persons::Persons;
 use crate::casework::probes::FiledProbes;
 use crate::casework::report::Reports;
+use crate::casework::restrictions::Restrictions;
 use crate::casework::retention::Retentions;
 use crate::casework::reverse_search::ReverseSearch;
 use crate::casework::store::CaseStore;
@@ -63,6 +66,7 @@ use crate::transactions::writer::Writer;
 use crate::uploads::Uploads;
 
 const AUDIT_EXPIRY_EVERY: Duration = Duration::from_secs(60);
+const AUDIT_FLUSH_EVERY: Duration = Duration::from_secs(1);
 const RETENTION_DATES_EVERY: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
@@ -81,7 +85,10 @@ pub struct Settings {
 pub struct Coordinator {
     pub(crate) audit: AuditTrail,
     pub tokens: Tokens,
+    pub(crate) accounts: Accounts,
+    pub(crate) refusals: Refusals,
     pub(crate) sessions: Sessions,
+    pub(crate) restrictions: Restrictions,
     pub(crate) overview: Overview,
     pub allocator: Allocator,
     pub(crate) galleries: Galleries,
@@ -150,9 +157,11 @@ impl Coordinator {
 
         let catalog = service!(Catalog { metadata });
         let nodes = service!(Nodes { metadata, directory });
-        let audit = AuditTrail { store: store(AUDIT_GROUP) };
+        let audit = AuditTrail::new(store(AUDIT_GROUP));
         let tokens = service!(Tokens { metadata, audit });
-        let sessions = service!(Sessions { metadata, audit });
+        let accounts = service!(Accounts { metadata, casework, audit });
+        let refusals = service!(Refusals { audit; windows: Arc::default() });
+        let sessions = service!(Sessions { metadata, casework, audit, refusals });
         let overview =
             service!(Overview { metadata, directory, nodes; replicas: settings.replicas });
         let allocator = service!(Allocator { metadata, directory, shards, catalog, nodes; replicas: settings.replicas });
@@ -181,7 +190,7 @@ impl Coordinator {
             draining,
             catalog,
             audit,
-            tokens,
+            sessions,
             galleries,
             deleted,
             moves,
@@ -194,7 +203,8 @@ impl Coordinator {
         let corrections = service!(Corrections { audit, prints, case_store });
         let duplicates = service!(Duplicates { searcher, case_store });
         let cases = service!(Cases { casework, admission, audit, searcher, case_store });
-        let conclusions = service!(Conclusions { casework, audit, tokens, case_store });
+        let restrictions = service!(Restrictions { casework, audit, sessions, case_store });
+        let conclusions = service!(Conclusions { casework, audit, restrictions, case_store });
         let reports = service!(Reports { workers, audit, prints, case_store });
         let erasure = service!(Erasure { casework, catalog, audit, prints, deleted, case_store });
         let retentions =
@@ -266,7 +276,10 @@ impl Coordinator {
             audit_retention: settings.audit_retention,
             audit,
             tokens,
+            accounts,
+            refusals,
             sessions,
+            restrictions,
             overview,
             allocator,
             galleries,
@@ -349,7 +362,18 @@ impl Coordinator {
 
     /// Runs every job but placement, which a single process does not need. Never ends.
     pub async fn run_jobs(&self) {
-        let expire = async || self.audit.expire(self.audit_retention).await;
+        let expire = async || {
+            self.audit.seal_if_due().await?;
+            self.audit.expire(self.audit_retention).await
+        };
+        // Every coordinator has its own counts of refusals, and outcomes that wait for a commit.
+        let flush = async {
+            loop {
+                tokio::time::sleep(AUDIT_FLUSH_EVERY).await;
+                self.refusals.sum_up().await;
+                self.audit.flush().await;
+            }
+        };
         let retention =
             repeat_as_leader("retention", &self.audit.store, AUDIT_EXPIRY_EVERY, expire);
         // Boxed, since the future of a whole delete is too deep for the compiler to lay out inline.
@@ -362,6 +386,7 @@ impl Coordinator {
         );
         tokio::join!(
             dates,
+            flush,
             self.membership.run(),
             self.unsolved_job.run(),
             self.purger.run(),
@@ -373,7 +398,10 @@ impl Coordinator {
 
     /// Makes a code that signs in to the console as the admin token `secret`.
     pub async fn sign_in_code(&self, secret: &str) -> Result<String> {
-        let admin = self.sessions.authenticate(Some(&format!("Bearer {secret}"))).await?;
+        let admin = self
+            .sessions
+            .authenticate(Some(&format!("Bearer {secret}")), "CreateSignInCode")
+            .await?;
         admin.require(Role::Admin)?;
         Ok(self.sessions.create_sign_in_code(&admin, Default::default()).await?.code)
     }

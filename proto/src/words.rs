@@ -58,6 +58,8 @@ impl CaseEntry {
             Kind::Erased => format!("erased {exemplar} from the gallery and from this record"),
             Kind::Corrected => format!("corrected the subject or finger of {exemplar}"),
             Kind::LiftDeleted => "deleted a lift".into(),
+            Kind::Restricted if self.note.is_empty() => "lifted the case's restriction".into(),
+            Kind::Restricted => "restricted the case".into(),
             Kind::Closed => "closed the case".into(),
             Kind::Reopened => "reopened the case".into(),
         };
@@ -71,6 +73,7 @@ impl CaseEntry {
             let label = match self.kind() {
                 Kind::Note => "",
                 Kind::LiftDeleted => "; its name",
+                Kind::Restricted => "; its members",
                 _ => "; note",
             };
             text += &format!("{label}: \u{201c}{}\u{201d}", self.note);

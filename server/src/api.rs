@@ -6,7 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use backon::Retryable;
 use ridgeline_coordinator::grpc::{self, Health};
-use ridgeline_coordinator::{Coordinator, new_secret};
+use ridgeline_coordinator::http::provider::{Provider, ProviderSettings};
+use ridgeline_coordinator::{Coordinator, http, new_secret};
 use ridgeline_node::{ANNOUNCE_EVERY, Credentials, Listener, read_token, write_private};
 use tokio::net::TcpListener;
 
@@ -70,6 +71,24 @@ impl Api {
         self.coordinator.drain();
         self.listener.close(GRACE_PERIOD).await;
     }
+}
+
+/// The HTTP API and the console, with sign-in through the identity provider if one is set.
+pub fn web(settings: &ApiSettings) -> Result<http::Api> {
+    let issuer = match (&settings.oidc_issuer, settings.oidc_group.is_empty()) {
+        (None, true) => return Ok(http::Api::new(None)),
+        (Some(issuer), false) => issuer.clone(),
+        _ => bail!(WrongCall("--oidc-issuer and --oidc-group need each other".into())),
+    };
+    let provider = Provider::new(ProviderSettings {
+        issuer,
+        client_id: settings.oidc_client_id.clone(),
+        client_secret: settings.oidc_client_secret_file.as_deref().map(read_token).transpose()?,
+        scopes: settings.oidc_scopes.clone(),
+        groups_claim: settings.oidc_groups_claim.clone(),
+        rules: settings.oidc_group.clone(),
+    });
+    Ok(http::Api::new(Some(provider.map_err(|error| WrongCall(error.message))?)))
 }
 
 pub fn admin_token_file(settings: &ApiSettings, data: &Path) -> Result<PathBuf> {

@@ -1,7 +1,7 @@
 //! `ridgeline coordinator`: serves the public API, and keeps the metadata and the audit trail.
 
 use anyhow::Result;
-use ridgeline_coordinator::{Coordinator, Settings, http};
+use ridgeline_coordinator::{Coordinator, Settings};
 use ridgeline_node::{DataFolder, Listener, Owner, describe, machine_memory, probes};
 use ridgeline_proto::peer::Role;
 use serde_json::{Value, json};
@@ -38,6 +38,7 @@ pub struct Args {
 
 pub async fn run(args: Args, on_ready: OnReady<'_, Value>) -> Result<()> {
     let stop = process::start(&args.process)?;
+    let web = api::web(&args.api)?;
     let mut folder = DataFolder::open(args.storage.data()?, Owner::Coordinator)?;
     let (mut peer, socket) =
         Peer::bind(&args.peer, PEER_PORT, describe(folder.node(), Role::Coordinator)).await?;
@@ -47,7 +48,7 @@ pub async fn run(args: Args, on_ready: OnReady<'_, Value>) -> Result<()> {
     let token_file = api::admin_token_file(&args.api, folder.path())?;
     let line = json!({ "server": grpc.url, "http": http.url });
     let (directory, metrics) = (peer.directory.clone(), peer.metrics.clone());
-    let (web, probes) = (http::Api::default(), probes(directory.clone(), metrics.clone()));
+    let probes = probes(directory.clone(), metrics.clone());
     let http = Listener::http(http.socket, probes.merge(web.routes()), http.tls.as_ref())?;
 
     let settings = Settings {

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use ridgeline_coordinator::{Settings, http};
+use ridgeline_coordinator::Settings;
 use ridgeline_node::{ANNOUNCE_EVERY, Listener, machine_memory, probes, read_token};
 use tokio::net::TcpListener;
 
@@ -27,6 +27,7 @@ pub struct Args {
 
 pub async fn run(args: Args, on_ready: OnReady<'_, Ready>) -> Result<()> {
     let stop = process::start(&args.process)?;
+    let web = api::web(&args.api)?;
     let data = args.storage.data()?;
     let grpc =
         ApiSocket::new(bind_or_any(args.api.listen, api::GRPC_PORT).await?, &args.api, None)?;
@@ -57,7 +58,7 @@ pub async fn run(args: Args, on_ready: OnReady<'_, Ready>) -> Result<()> {
         Embedded::open(data, EmbeddedSettings { coordinator, inference, memory_bytes }).await?;
     let Embedded { coordinator, directory, metrics, .. } = &embedded;
     directory.set_ready(false);
-    let (web, probes) = (http::Api::default(), probes(directory.clone(), metrics.clone()));
+    let probes = probes(directory.clone(), metrics.clone());
     web.serve(coordinator);
     let http = Listener::http(http.socket, probes.merge(web.routes()), http.tls.as_ref())?;
     let api = Api::listen(coordinator, grpc).await?;

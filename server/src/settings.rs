@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use ridgeline_coordinator::http::provider::GroupRule;
 use ridgeline_worker::Device;
 
 /// An error in the command line or the settings, for which the exit status is 2.
@@ -116,6 +117,40 @@ pub struct ApiSettings {
     /// How long audit records are kept, such as 400days
     #[arg(long, value_name = "TIME", env = "RIDGELINE_AUDIT_RETENTION", default_value = "10years", value_parser = retention)]
     pub audit_retention: Duration,
+    /// The OpenID Connect provider through which people sign in to the console
+    #[arg(long, value_name = "URL", env = "RIDGELINE_OIDC_ISSUER")]
+    pub oidc_issuer: Option<String>,
+    /// Ridgeline's client id at that provider
+    #[arg(long, value_name = "ID", env = "RIDGELINE_OIDC_CLIENT_ID", default_value = "ridgeline")]
+    pub oidc_client_id: String,
+    /// The file with the client's secret, unless it is a public client
+    #[arg(long, value_name = "FILE", env = "RIDGELINE_OIDC_CLIENT_SECRET_FILE")]
+    pub oidc_client_secret_file: Option<PathBuf>,
+    /// What a group's members may do, such as latents=search,add:north,south; give one for each group
+    #[arg(
+        long,
+        value_name = "GROUP=ROLES[:GALLERIES]",
+        env = "RIDGELINE_OIDC_GROUP",
+        value_delimiter = ';'
+    )]
+    pub oidc_group: Vec<GroupRule>,
+    /// The ID token's claim that lists a person's groups
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "RIDGELINE_OIDC_GROUPS_CLAIM",
+        default_value = "groups"
+    )]
+    pub oidc_groups_claim: String,
+    /// The scopes that are asked for besides openid, joined by commas
+    #[arg(
+        long,
+        value_name = "LIST",
+        env = "RIDGELINE_OIDC_SCOPES",
+        value_delimiter = ',',
+        default_value = "profile,email"
+    )]
+    pub oidc_scopes: Vec<String>,
 }
 
 #[derive(clap::Args, Clone, Debug, Default)]

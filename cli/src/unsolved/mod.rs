@@ -37,6 +37,7 @@ struct Listing {
 impl Listing {
     fn request(self, min_score: Option<f32>) -> UnsolvedRequest {
         UnsolvedRequest {
+            count_up_to: 0,
             gallery: self.target.gallery,
             case: self.case.unwrap_or_default(),
             min_score: min_score.unwrap_or(0.0),

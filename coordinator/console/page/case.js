@@ -180,6 +180,22 @@ function history(own, lifts) {
   );
 }
 
+async function askForMembers(found) {
+  const { examiners } = await call("list-examiners");
+  const names = [...new Set([...found.members, ...examiners.map((each) => each.name)])].sort();
+  const boxes = names.map((value) =>
+    h("input", { type: "checkbox", value, checked: found.members.includes(value) }),
+  );
+  const body = [
+    h("p.muted", "Only you, those ticked and the admins will see it. Tick nobody to show it to all."),
+    boxes.map((box) => h("label.toggle", box, name(box.value))),
+  ];
+  return ask("Restrict the case", body, "Save", () => {
+    const members = boxes.filter((box) => box.checked).map((box) => box.value);
+    return change("restrict-case", { case: found.name, members }).then(refresh);
+  });
+}
+
 function actions(found, lifts) {
   const about = { case: found.name };
   const close = () =>
@@ -199,7 +215,9 @@ function actions(found, lifts) {
       await change("delete-case", { ...about, ...given });
       location.hash = address("cases");
     });
+  const isInCharge = may("review") || found.opened_by === session().name;
   return [
+    isInCharge && button("Restrict", () => askForMembers(found)),
     found.closed
       ? button("Reopen", reopen)
       : [button("Delete case", remove), button("Close case", close)],
@@ -235,6 +253,8 @@ export async function casePage(parameters) {
       ),
       !blind && actions(found, lifts),
     ),
+    found.members.length > 0 &&
+      notice("info", "Restricted to ", name(found.members.join(", ")), " and the admins."),
     found.closed &&
       notice("info", `Closed ${time(found.closed)} by `, name(found.closed_by), ", and locked."),
     blind &&

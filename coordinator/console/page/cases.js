@@ -20,7 +20,11 @@ function openCase() {
 
 const row = (each) => [
   h("a", { href: address("case", { name: each.name }) }, name(each.name)),
-  each.closed ? chip("Closed") : chip("Open", "info"),
+  h(
+    ".row",
+    each.closed ? chip("Closed") : chip("Open", "info"),
+    each.members.length > 0 && chip("Restricted", "warning"),
+  ),
   h("span.clipped", each.note),
   each.lifts.length,
   time(each.opened),

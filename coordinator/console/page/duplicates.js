@@ -34,7 +34,7 @@ export async function duplicatesPage(_, signal) {
     isRunning = job.state === "running";
     fill(summary, progress(job));
     const label = job.state === "paused" ? "Resume" : "Find duplicates";
-    fill(controls, may("enrol") && (isRunning ? steer("Pause", "pause") : steer(label, "run")));
+    fill(controls, may("add") && (isRunning ? steer("Pause", "pause") : steer(label, "run")));
     const headings = ["Subject", "Subject", ["Bits", "number"], ["Fingers shared", "number"], ""];
     fill(
       list,

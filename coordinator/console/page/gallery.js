@@ -61,12 +61,14 @@ function record(person) {
     known.length > 0 &&
       h(".attributes", facts(known.map(([key, value]) => [name(key), name(value)]))),
     merged.length > 0 && facts([["Merged from", merged.map(origin)]]),
-    may("enrol") &&
+    may("add") &&
       h(
         ".row",
         button("Attributes", () => editAttributes(person)),
-        button("Rename", () => rename(subject)),
-        button("Merge", () => merge(subject)),
+        may("enrol") && [
+          button("Rename", () => rename(subject)),
+          button("Merge", () => merge(subject)),
+        ],
       ),
   ];
 }
@@ -112,12 +114,11 @@ async function subjectPage(subject) {
         button("Compare", () => (location.hash = address("compare", { print: print.id })), {
           kind: "link",
         }),
-      may("enrol") && [
-        button("Move", () => movePrint(print), { kind: "link" }),
+      may("enrol") && button("Move", () => movePrint(print), { kind: "link" }),
+      may("delete") &&
         button("Delete", remove("Delete the print?", "This print", { print: print.id }), {
           kind: "link",
         }),
-      ],
     );
   return h(
     ".page",
@@ -126,7 +127,7 @@ async function subjectPage(subject) {
       h("div", h("h1", name(subject)), h("p.muted", count(prints.length, "print"))),
       lookUp(),
       prints.length > 0 &&
-        may("enrol") &&
+        may("delete") &&
         button("Delete subject", remove("Delete the subject?", "Every print", { subject })),
     ),
     people.map(record),
@@ -193,6 +194,6 @@ export async function galleryPage({ subject, find }) {
       lookUp(),
       h("a.button", { href: address("duplicates") }, "Duplicates"),
     ),
-    h(".columns", list, may("enrol") && enrolPanel(update)),
+    h(".columns", list, may("add") && enrolPanel(update)),
   );
 }

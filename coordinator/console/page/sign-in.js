@@ -1,8 +1,8 @@
-// The page that asks for a token.
+// The page that asks for a token, or leads to the identity provider.
 
-import { signIn } from "../api.js";
+import { goToProvider, hasProvider, signIn } from "../api.js";
 import { fill, h } from "../dom.js";
-import { field, notice } from "../widgets.js";
+import { button, field, notice } from "../widgets.js";
 import { sentence } from "../words.js";
 
 export function signInPage(signedIn, fault) {
@@ -21,14 +21,25 @@ export function signInPage(signedIn, fault) {
       (error) => complain(error.message),
     );
   };
+  const [provider, submit] = [h("div"), h("button.primary", "Sign in")];
+  const offerProvider = () => {
+    const leave = () => goToProvider().catch((error) => complain(error.message));
+    fill(provider, button("Use your agency account", leave, { kind: "primary" }));
+    submit.classList.remove("primary");
+  };
+  hasProvider().then(
+    (isSet) => isSet && offerProvider(),
+    () => {},
+  );
   complain(fault);
   return h(
     "form.sign-in",
     { onsubmit },
     h("h1.brand", h("img", { src: "console/icon.svg", alt: "" }), "Ridgeline"),
     faults,
+    provider,
     field("Token", token),
-    h("button.primary", "Sign in"),
+    submit,
     h(
       "p.muted",
       "An admin makes one with ",

@@ -100,7 +100,7 @@ export async function unsolvedPage(_, signal) {
     fill(
       state,
       (backlog.filed > 0 || backlog.paused_until) &&
-        notice(tone, h(".row.spread", words, may("enrol") && control)),
+        notice(tone, h(".row.spread", words, may("add") && control)),
     );
     fill(counted, number(total));
   };

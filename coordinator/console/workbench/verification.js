@@ -1,6 +1,6 @@
 // The dialogs for the last step of ACE-V: asking for a verification, and reviewing a conflict.
 
-import { callCluster } from "../api.js";
+import { call } from "../api.js";
 import { ask, tell } from "../dialogs.js";
 import { h } from "../dom.js";
 import { session } from "../session.js";
@@ -9,7 +9,7 @@ import { CONCLUSIONS, SUITABILITIES } from "../words.js";
 
 /** The controls that name a verifier of a pair, and `given()`, which reads them. */
 export async function verifierControls(probe, print, nobody) {
-  const { examiners } = await callCluster("list-examiners");
+  const { examiners } = await call("list-examiners", { lift: probe.lift.id });
   const involved = [session().name, ...probe.verdictsOn(print).map((it) => it.recorded_by)];
   const others = examiners.filter(({ name }) => !involved.includes(name));
   const choices = [["", nobody], ...others.map(({ name }) => [name, name])];

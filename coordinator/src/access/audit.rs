@@ -5,21 +5,22 @@ use std::time::{Duration, SystemTime};
 use futures::stream::{self, Stream, StreamExt, TryStreamExt};
 use memchr::memmem::Finder;
 use ridgeline_node::blocking;
-use ridgeline_proto::peer::{KeyRange, KeyValue, Transaction};
 use ridgeline_proto::retry::through_failover;
-use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest};
+use ridgeline_proto::v1::{AuditRecord, ReadAuditRequest, VerifyAuditRequest, VerifyAuditResponse};
 use ridgeline_proto::{Code, Context, Result, invalid};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::caller::Caller;
+use super::chain::{self, Link, Mark, RECORD_PREFIX};
+use super::verification::verify;
+use super::writer::{Draft, Writer};
+use crate::metastore::clock::parse_date_or_time;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::generation::Generation;
 use crate::metastore::names::line;
 use crate::metastore::store::{Records, Store, from_json, to_json};
 
-/// A key is this, the time and a random number, so keys are in order of time.
-const RECORD_PREFIX: &str = "record/";
 const PAGE: usize = 500;
 
 #[derive(Clone, Copy)]
@@ -53,10 +54,15 @@ pub enum Action {
     ReadPeople,
     FindDuplicates,
     Export,
+    RotateToken,
+    BlockAccount,
+    Refuse,
+    SealAudit,
+    VerifyAudit,
 }
 
 /// In the order of [`Action`].
-const ACTION_NAMES: [&str; 29] = [
+const ACTION_NAMES: &[&str] = &[
     "search",
     "enroll",
     "delete",
@@ -86,6 +92,11 @@ const ACTION_NAMES: [&str; 29] = [
     "read-people",
     "find-duplicates",
     "export",
+    "rotate-token",
+    "block-account",
+    "refuse",
+    "seal-audit",
+    "verify-audit",
 ];
 
 /// A stored record.
@@ -140,6 +151,14 @@ impl AuditEntry {
         let result =
             outcome.as_ref().map_or_else(|error| json!({ "error": error.message }), describe);
         Self { result, ..self }
+    }
+
+    fn draft(&self) -> Draft {
+        Draft {
+            id: self.key[RECORD_PREFIX.len()..].into(),
+            value: to_json(self),
+            is_restore: self.action == ACTION_NAMES[Action::Restore as usize],
+        }
     }
 
     fn passes(&self, filter: &ReadAuditRequest) -> bool {
@@ -220,9 +239,14 @@ fn read_page(
 #[derive(Clone)]
 pub struct AuditTrail {
     pub store: Store,
+    writer: Writer,
 }
 
 impl AuditTrail {
+    pub fn new(store: Store) -> Self {
+        Self { writer: Writer::new(store.clone()), store }
+    }
+
     /// Passes on the outcome of a call that changed nothing. An answer that cannot be recorded is
     /// withheld.
     pub async fn record<T>(
@@ -250,16 +274,28 @@ impl AuditTrail {
         outcome
     }
 
+    /// Like [`Self::record_change`], with one commit and not two: the outcome goes with the next
+    /// record. The caller calls [`Self::flush`] when it has no more changes in hand.
+    pub async fn record_one_of_many<T>(
+        &self,
+        entry: AuditEntry,
+        change: impl Future<Output = Result<T>>,
+        describe: impl FnOnce(&T) -> Value,
+    ) -> Result<T> {
+        self.write_entry(&entry).await?;
+        let outcome = change.await;
+        self.writer.write_later(entry.with_outcome(&outcome, describe).draft());
+        outcome
+    }
+
+    /// Writes the outcomes that wait. Those that it cannot write go on waiting.
+    pub async fn flush(&self) {
+        _ = self.writer.start_flush().await;
+    }
+
     async fn write_entry(&self, entry: &AuditEntry) -> Result<()> {
-        let pair = |value| KeyValue { key: entry.key.clone(), value };
-        let transaction = Transaction {
-            // An opening record that arrives late must not replace the outcome.
-            expected: entry.result.is_null().then(|| pair(None)).into_iter().collect(),
-            written: vec![pair(Some(to_json(entry)))],
-            ..Default::default()
-        };
-        let written = through_failover(|| self.store.commit(&transaction)).await;
-        written.map(drop).map_err(|error| {
+        let written = through_failover(|| self.writer.write(entry.draft())).await;
+        written.map_err(|error| {
             error.code.because(format!("the audit trail cannot be written: {error}"))
         })
     }
@@ -327,13 +363,62 @@ impl AuditTrail {
     /// Erases the records that are older than the retention.
     pub async fn expire(&self, retention: Duration) -> Result<()> {
         let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let end = key_at(SystemTime::UNIX_EPOCH + since_1970.saturating_sub(retention));
-        let oldest = self.store.read_stale()?.page(RECORD_PREFIX, "", 1)?.pop();
-        if let Some((start, _)) = oldest.filter(|(key, _)| *key < end) {
-            let erased = vec![KeyRange { start, end }];
-            self.store.commit(&Transaction { erased, ..Default::default() }).await?;
+        let end = SystemTime::UNIX_EPOCH + since_1970.saturating_sub(retention);
+        let records = self.store.read_stale()?;
+        if records.page(RECORD_PREFIX, "", 1)?.iter().all(|(oldest, _)| *oldest >= key_at(end)) {
+            return Ok(());
         }
-        Ok(())
+        let expiry = blocking(move || chain::plan_expiry(&records, time_text(end))).await?;
+        self.writer.append(|records, own| chain::expire(records, own, expiry.clone())).await
+    }
+
+    /// Chains the records of release 0.3.0: once after the upgrade, and once after each restore.
+    pub async fn seal_if_due(&self) -> Result<()> {
+        match self.writer.is_sealing_due().await? {
+            true => self.seal(&Caller::job("audit")).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn seal(&self, caller: &Caller) -> Result<()> {
+        let count = self.writer.seal_unchained().await?;
+        if count == 0 {
+            return Ok(());
+        }
+        let entry = AuditEntry::new(caller, Action::SealAudit, json!({}));
+        self.record(entry, Ok(()), |()| json!({ "records": count })).await
+    }
+
+    pub async fn verify_audit(
+        &self,
+        caller: &Caller,
+        request: VerifyAuditRequest,
+    ) -> Result<VerifyAuditResponse> {
+        let given = Some(&request.checkpoint).filter(|text| !text.is_empty());
+        let earlier = given.map(|text| text.parse::<Mark>()).transpose()?;
+        if request.seal {
+            self.seal(caller).await?
+        } else {
+            self.seal_if_due().await?
+        }
+        let records = self.store.read().await?;
+        let report = blocking(move || verify(&records, earlier)).await;
+        let entry = AuditEntry::new(caller, Action::VerifyAudit, json!({ "checkpoint": given }));
+        let describe =
+            |it: &VerifyAuditResponse| json!({ "records": it.records, "faults": it.fault_count });
+        let mut report = match report {
+            // A trail that has been damaged may take no record, and must still be reported.
+            Ok(report) if report.fault_count > 0 => {
+                _ = self.record(entry, Ok(report.clone()), describe).await;
+                return Ok(report);
+            }
+            report => self.record(entry, report, describe).await?,
+        };
+        let join = self.writer.append(|records, own| {
+            Link { heads: chain::heads(records)?, ..Link::default() }.append(records, own)
+        });
+        report.checkpoint = join.await?.to_string();
+        Ok(report)
     }
 }
 
@@ -353,9 +438,8 @@ fn parse_time(text: &str) -> Result<Option<SystemTime>> {
     let ago = |age: Duration| {
         SystemTime::now().checked_sub(age).map(|time| time.max(SystemTime::UNIX_EPOCH))
     };
-    let time = (humantime::parse_rfc3339_weak(text).ok())
-        .or_else(|| humantime::parse_rfc3339_weak(&format!("{text} 00:00:00")).ok())
-        .or_else(|| humantime::parse_duration(text).ok().and_then(ago));
+    let time =
+        parse_date_or_time(text).or_else(|| humantime::parse_duration(text).ok().and_then(ago));
     let forms = "a date (2026-03-01), a time in UTC (2026-03-01T14:00:00Z) or an age (12h)";
     time.map(Some).ok_or_else(|| Code::Invalid.because(format!("{text:?} is not {forms}")))
 }

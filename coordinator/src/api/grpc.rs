@@ -105,11 +105,10 @@ async fn authenticate(
     next: Next,
 ) -> Response {
     let authorization = request.headers().get(AUTHORIZATION).cloned();
-    match coordinator
-        .sessions
-        .authenticate(authorization.as_ref().and_then(|value| value.to_str().ok()))
-        .await
-    {
+    let path = v1::METHODS.iter().find(|path| **path == request.uri().path());
+    let method = path.and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let authorization = authorization.as_ref().and_then(|value| value.to_str().ok());
+    match coordinator.sessions.authenticate(authorization, method).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
             next.run(request).await

@@ -117,6 +117,7 @@ impl Cases {
                 log = lift.case;
             }
             log.records.delete_under(&keys.entries(name, ""));
+            log.records.delete(&keys.members(name));
             log.records.delete(&keys.head(name));
             log.records.delete(&keys.case(name));
             Ok((log.case, conclusions))

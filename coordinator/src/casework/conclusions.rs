@@ -14,11 +14,11 @@ use serde_json::json;
 
 use super::cases::{check_note, require_reason};
 use super::log::{LiftLog, entry};
+use super::restrictions::Restrictions;
 use super::standing::Question;
 use super::store::{CaseScope, CaseStore};
 use crate::access::audit::{Action, AuditTrail};
 use crate::access::caller::Caller;
-use crate::access::tokens::Tokens;
 use crate::gallery::deleted::Deletion;
 use crate::gallery::intake;
 use crate::gallery::moves::MoveKeys;
@@ -31,7 +31,7 @@ const MAX_CHARTED_PAIRS: usize = 200;
 pub struct Conclusions {
     pub casework: Store,
     pub audit: AuditTrail,
-    pub tokens: Tokens,
+    pub restrictions: Restrictions,
     pub case_store: CaseStore,
 }
 
@@ -113,7 +113,7 @@ impl Conclusions {
             blind,
         } = request;
         Conclusion::try_from(conclusion).map_err(|_| invalid("there is no such conclusion"))?;
-        self.check_verifier(caller, &verifier, blind).await?;
+        self.check_verifier(caller, &gallery, &lift, &verifier, blind).await?;
         let is_only_a_note = conclusion == 0 && !note.is_empty() && reason.is_empty();
         let kind = if is_only_a_note { Kind::Note } else { Kind::Conclusion };
         let new = CaseEntry { conclusion, note, reason, ..entry(kind, caller) };
@@ -153,7 +153,14 @@ impl Conclusions {
         caller: &Caller,
         request: RequestVerificationRequest,
     ) -> Result<CaseEntry> {
-        self.check_verifier(caller, &request.verifier, request.blind).await?;
+        self.check_verifier(
+            caller,
+            &request.gallery,
+            &request.lift,
+            &request.verifier,
+            request.blind,
+        )
+        .await?;
         let new = verification_request(caller, &request.verifier, request.blind);
         let scope = self.case_store.scope(&request.gallery).await?;
         let ask = |log: &mut LiftLog, new| ask(log, caller, new);
@@ -213,17 +220,24 @@ impl Conclusions {
         self.record(&scope, caller, &lift, print, new, review).await
     }
 
-    async fn check_verifier(&self, caller: &Caller, verifier: &str, blind: bool) -> Result<()> {
+    async fn check_verifier(
+        &self,
+        caller: &Caller,
+        gallery: &str,
+        lift: &str,
+        verifier: &str,
+        blind: bool,
+    ) -> Result<()> {
         if verifier.is_empty() {
             return if blind { Err(invalid("name the verifier")) } else { Ok(()) };
         }
         if verifier == caller.name() {
             return Err(invalid("ask another examiner than yourself to verify"));
         }
-        match self.tokens.list_examiners().await?.examiners.iter().find(|it| it.name == verifier) {
-            None => {
-                Err(Code::NotFound.because(format!("no examiner has a token called {verifier:?}")))
-            }
+        let examiners = self.restrictions.list_examiners(gallery, lift).await?.examiners;
+        match examiners.iter().find(|it| it.name == verifier) {
+            None => Err(Code::NotFound
+                .because(format!("no examiner who may work on this case is called {verifier:?}"))),
             Some(examiner) if blind && !examiner.can_be_blind => {
                 Err(Code::Refused.because(format!(
                     "{verifier} is an admin and can read the audit trail, so cannot verify blind"

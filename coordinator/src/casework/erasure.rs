@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::keys::Keys;
 use super::log::LiftLog;
+use super::restrictions::barred_cases;
 use super::store::CaseStore;
 use crate::access::audit::{Action, AuditEntry, AuditTrail};
 use crate::access::caller::Caller;
@@ -69,13 +70,21 @@ impl Doomed<'_> {
             }
         }
         if !cases.is_empty() && !self.force {
-            let named =
-                Vec::from_iter(cases.iter().take(NAMED_CASES).map(|case| format!("{case:?}")));
-            let more = if cases.len() > NAMED_CASES { " and others" } else { "" };
+            // It names no restricted case, since a retention date keeps it for others to read.
+            let mut named = Vec::new();
+            for case in &cases {
+                if named.len() < NAMED_CASES && records.bytes(&self.keys.members(case))?.is_none() {
+                    named.push(format!("{case:?}"));
+                }
+            }
+            let more = if cases.len() > named.len() { " and others" } else { "" };
+            let place = match named.is_empty() {
+                true => "a restricted case".into(),
+                false => format!("the case {}{more}", named.join(", ")),
+            };
             return Err(Code::Refused.because(format!(
-                "an identification in the case {}{more} rests on this; give --force to delete it, and \
-                 the case will keep the conclusion without the person",
-                named.join(", ")
+                "an identification in {place} rests on this; give --force to delete it, and the case \
+                 will keep the conclusion without the person"
             )));
         }
         Ok((prints, cases))
@@ -142,6 +151,7 @@ impl Erasure {
         // A restore replays every delete of the audit trail, even one whose outcome is missing. So
         // one that is refused is not recorded at all, or else as refused.
         doomed.survey(&mut self.casework.read().await?)?;
+        let barred = barred_cases(&self.casework.read().await?, &scope.keys, caller)?;
         let entry = AuditEntry::new(caller, Action::Delete, settings).of(gallery);
         let describe = |outcome: &Result<DeleteResponse>| match outcome {
             Ok(DeleteResponse { deleted, cases }) => {
@@ -151,7 +161,9 @@ impl Erasure {
             Err(refusal) => json!({ "refused": refusal.message }),
         };
         let delete = Context::within(CALL_TIMEOUT, self.delete_everywhere(gallery, &doomed));
-        self.audit.record_change(entry, delete, describe).await?
+        let mut done = self.audit.record_change(entry, delete, describe).await??;
+        done.cases.retain(|case| !barred.contains(case));
+        Ok(done)
     }
 
     /// The inner error is a refusal, before which nothing was changed.

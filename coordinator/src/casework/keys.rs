@@ -32,6 +32,11 @@ impl Keys {
         format!("{}/{name}", self.cases())
     }
 
+    /// A JSON list of a restricted case's members, which its own record has too.
+    pub fn members(&self, case: &str) -> String {
+        format!("members/{}/{case}", self.0)
+    }
+
     /// A JSON number: how many entries the case has. Every change to a case writes it, so a
     /// transaction that expects it sees the whole case unchanged.
     pub fn head(&self, case: &str) -> String {

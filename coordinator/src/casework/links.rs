@@ -16,8 +16,8 @@ use ridgeline_proto::v1::{
 use ridgeline_proto::{Code, Context, Result, invalid};
 use serde_json::json;
 
-use super::blind::blind_cases;
 use super::records::{filed_lift, under};
+use super::restrictions::hidden_cases;
 use super::store::CaseScope;
 use super::unsolved::UnsolvedFile;
 use crate::access::audit::Action;
@@ -134,12 +134,17 @@ impl UnsolvedFile {
         });
         let mut comparisons = stream::iter(Vec::from_iter(comparisons)).buffered(CONCURRENCY);
 
+        let hidden = hidden_cases(&self.casework.read().await?, &scope.keys, caller)?;
         let mut found = SearchUnsolvedResponse { ppi: query.ppi, ..Default::default() };
         while let Some((cursor, compared)) = comparisons.next().await {
             let Some(mut lift) = filed_lift(&self.casework.read_stale()?, &scope.keys, cursor)?
             else {
                 continue;
             };
+            // Before the list is cut, so that a hidden latent takes no other's place.
+            if hidden.contains(&lift.case) {
+                continue;
+            }
             match compared {
                 Ok(link) => {
                     found.searched += 1;
@@ -154,8 +159,8 @@ impl UnsolvedFile {
                 Err(error) => return Err(error),
             }
         }
-        // That a lift is filed, and how it is marked, is other people's work.
-        let hidden = blind_cases(&self.casework.read().await?, &scope.keys, caller)?;
+        // A case may have been hidden meanwhile.
+        let hidden = hidden_cases(&self.casework.read().await?, &scope.keys, caller)?;
         found
             .links
             .retain(|link| link.lift.as_ref().is_some_and(|lift| !hidden.contains(&lift.case)));

@@ -3,7 +3,7 @@
 //! Each is one scan of small records that keeps only the page, so no index has to be kept in step
 //! with a filter.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use prost::Message;
 use ridgeline_proto::Result;
@@ -17,6 +17,7 @@ use super::blind::{self, blind_cases};
 use super::keys::{Finding, Keys, REVIEWERS};
 use super::pages::{Page, descending, holding};
 use super::records::{filed_lift, under};
+use super::restrictions::{barred_cases, hidden_cases};
 use super::reverse_search::ReverseSearch;
 use super::store::CaseStore;
 use crate::access::caller::Caller;
@@ -55,7 +56,8 @@ impl Lists {
             records.scan(&keys.case(""), "", |_, value| {
                 let case: Case = from_protobuf(value)?;
                 let case = if hidden.contains(&case.name) { blind::case(case) } else { case };
-                if (request.opened_by.is_empty() || request.opened_by == case.opened_by)
+                if caller.is_among(&case.members)
+                    && (request.opened_by.is_empty() || request.opened_by == case.opened_by)
                     && request.closed.is_none_or(|closed| closed != case.closed.is_empty())
                     && (has_text(&case.name) || has_text(&case.note))
                 {
@@ -86,6 +88,8 @@ impl Lists {
                         .filter(|task| task.parties.iter().all(|party| party != caller.name())),
                 );
             }
+            let barred = barred_cases(records, keys, &caller)?;
+            tasks.retain(|task| !barred.contains(&task.case));
             // In a case that the caller must not see, any other task would tell of other people's work.
             let hidden = blind_cases(records, keys, &caller)?;
             let mut page = Page::new(&request.after, request.limit)?;
@@ -133,7 +137,10 @@ impl Lists {
     ) -> Result<ListLeadsResponse> {
         let (scope, caller) = (self.case_store.scope(&request.gallery).await?, caller.clone());
         // In this order, the queue has the leads of every latent that the backlog says is done.
-        let backlog = Some(self.reverse_search.backlog(&scope).await?);
+        let backlog = match request.count_up_to {
+            0 => Some(self.reverse_search.backlog(&scope).await?),
+            _ => None,
+        };
         let list = self
             .case_store
             .read(&scope, move |records, keys| queue(records, keys, &caller, &request));
@@ -151,7 +158,7 @@ fn shown(
     caller: &Caller,
     request: &UnsolvedRequest,
 ) -> Result<impl Fn(&Lift) -> bool + use<>> {
-    let (hidden, has_text) = (blind_cases(records, keys, caller)?, holding(&request.case));
+    let (hidden, has_text) = (hidden_cases(records, keys, caller)?, holding(&request.case));
     Ok(move |lift: &Lift| has_text(&lift.case) && !hidden.contains(&lift.case))
 }
 
@@ -164,20 +171,14 @@ fn queue(
 ) -> Result<(Vec<QueuedLead>, String, u64)> {
     let [leads, concluded] =
         [Finding::Lead, Finding::Concluded].map(|kind| keys.findings(kind, ""));
-    let concluded = HashSet::<String>::from_iter(
-        records
-            .page(&concluded, "", usize::MAX)?
-            .into_iter()
-            .map(|(key, _)| key[concluded.len()..].into()),
-    );
     let (is_shown, mut page) =
         (shown(records, keys, caller, request)?, Page::new(&request.after, request.limit)?);
-    let mut lifts = HashMap::new();
+    let (mut lifts, mut count) = (HashMap::new(), 0);
     records.scan(&leads, "", |key, value| {
         let pair = &key[leads.len()..];
         let (lift, print) = pair.split_once('/').unwrap_or_default();
         let score = from_protobuf::<ScoredLead>(value)?.candidate.score;
-        if score < request.min_score || concluded.contains(pair) {
+        if score < request.min_score || records.bytes(&format!("{concluded}{pair}"))?.is_some() {
             return Ok(true);
         }
         if !lifts.contains_key(lift) {
@@ -192,9 +193,13 @@ fn queue(
                 format!("{:08x}{pair}", !score.to_bits()),
                 (lift.to_owned(), key.to_owned()),
             );
+            count += 1;
         }
-        Ok(true)
+        Ok(request.count_up_to == 0 || count < request.count_up_to)
     })?;
+    if request.count_up_to > 0 {
+        return Ok((Vec::new(), String::new(), count.into()));
+    }
 
     let ((rows, next, total), mut queue) = (page.finish(), Vec::new());
     for (lift, key) in rows {

@@ -40,7 +40,11 @@ impl<'a> CaseLog<'a> {
 
     /// Opens the case if there is none.
     pub fn open(records: &'a mut Records, keys: &'a Keys, name: &str, by: &Caller) -> Result<Self> {
-        if records.message::<Case>(&keys.case(name))?.is_some() {
+        if let Some(case) = records.message::<Case>(&keys.case(name))? {
+            // The API cannot check a name that comes from within a transaction's file.
+            if !by.is_among(&case.members) {
+                return Err(Code::Refused.because(format!("the case {name:?} is restricted")));
+            }
             return Self::read(records, keys, name);
         }
         names::new_line("the case's name", name)?;

@@ -22,6 +22,7 @@ pub mod persons;
 pub mod probes;
 pub mod records;
 pub mod report;
+pub mod restrictions;
 pub mod retention;
 pub mod reverse_search;
 pub mod searches;

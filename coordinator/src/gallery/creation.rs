@@ -31,8 +31,9 @@ pub struct Galleries {
 }
 
 impl Galleries {
-    pub async fn list_galleries(&self) -> Result<ListGalleriesResponse> {
-        let galleries = Gallery::all(&mut self.metadata.read().await?)?;
+    pub async fn list_galleries(&self, caller: &Caller) -> Result<ListGalleriesResponse> {
+        let mut galleries = Gallery::all(&mut self.metadata.read().await?)?;
+        galleries.retain(|gallery| caller.may_see(&gallery.name));
         Ok(ListGalleriesResponse { galleries: galleries.iter().map(Gallery::summary).collect() })
     }
 

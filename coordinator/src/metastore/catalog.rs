@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ridgeline_proto::retry::through_failover;
-use ridgeline_proto::{Code, Result};
+use ridgeline_proto::{Code, Error, Result};
 use ridgeline_worker::Models;
 
 use super::blobs::Blob;
@@ -19,6 +19,11 @@ use super::names;
 use super::store::{Records, Store};
 
 const FROZEN_PAUSE: Duration = Duration::from_millis(200);
+
+/// It names no other gallery, since the caller may have no access to them.
+pub fn no_such_gallery(name: &str) -> Error {
+    Code::NotFound.because(format!("there is no gallery {name:?}"))
+}
 
 #[derive(Clone)]
 pub struct Catalog {
@@ -34,15 +39,7 @@ impl Catalog {
 
     pub async fn gallery(&self, name: &str) -> Result<Gallery> {
         let name = names::gallery_name(name)?;
-        if let Some(gallery) = self.find_gallery(name).await? {
-            return Ok(gallery);
-        }
-        let galleries = Gallery::all(&mut self.metadata.read_stale()?)?;
-        let others: Vec<_> = galleries.into_iter().map(|gallery| gallery.name).collect();
-        Err(Code::NotFound.because(match others.join(", ") {
-            none if none.is_empty() => "there is no gallery yet: nothing has been enrolled".into(),
-            others => format!("there is no gallery {name:?}; the galleries are: {others}"),
-        }))
+        self.find_gallery(name).await?.ok_or_else(|| no_such_gallery(name))
     }
 
     /// For work that needs no prints. Only the default gallery need not exist.

@@ -17,9 +17,13 @@ pub fn gallery_name(name: &str) -> Result<&str> {
     if name.is_empty() { Ok(DEFAULT_GALLERY) } else { plain_name("a gallery", name) }
 }
 
+pub fn is_plain(character: char) -> bool {
+    character.is_alphanumeric() || "._-@".contains(character)
+}
+
 /// A name that is safe in a key, a path and a URL.
 pub fn plain_name<'a>(of: &str, name: &'a str) -> Result<&'a str> {
-    let plain = name.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c));
+    let plain = name.chars().all(is_plain);
     if plain && name.starts_with(char::is_alphanumeric) && name.len() <= MAX_NAME_BYTES {
         return Ok(name);
     }

@@ -97,6 +97,10 @@ impl Store {
         Ok(self.host.check_disk_space(self.group)?)
     }
 
+    pub fn own_id(&self) -> u64 {
+        self.own_id
+    }
+
     pub fn is_led_here(&self) -> bool {
         self.host.leader(self.group) == Some(self.own_id)
     }
@@ -194,7 +198,11 @@ impl Records {
 
     /// Deletes every key that begins with `folder` and a slash.
     pub fn delete_under(&mut self, folder: &str) {
-        let (start, end) = (format!("{folder}/"), format!("{folder}0"));
+        self.delete_range(format!("{folder}/"), format!("{folder}0"));
+    }
+
+    /// `end` itself stays.
+    pub fn delete_range(&mut self, start: String, end: String) {
         self.transaction.erased.push(KeyRange { start, end });
     }
 

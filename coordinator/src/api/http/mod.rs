@@ -8,12 +8,14 @@ mod console;
 mod fields;
 mod json;
 mod openapi;
+pub mod provider;
 mod relay;
 mod request;
 mod routes;
 
 use std::sync::{Arc, OnceLock};
 
+use axum::extract::rejection::JsonRejection;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{
     AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, RETRY_AFTER,
@@ -27,9 +29,10 @@ use axum::{Json, Router};
 use futures::FutureExt;
 use prost_reflect::MethodDescriptor;
 use ridgeline_proto::link::Link;
-use ridgeline_proto::{Code, Context, Error, MAX_MESSAGE_BYTES};
+use ridgeline_proto::{Code, Context, Error, MAX_MESSAGE_BYTES, invalid};
 use serde_json::json;
 
+use self::provider::{Beginning, Ending, Provider};
 use crate::api::grpc;
 use crate::coordinator::Coordinator;
 
@@ -37,9 +40,15 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
+/// Anybody may send such a request.
+const MAX_SIGN_IN_BYTES: usize = 16 << 10;
+
 /// It can listen, beside the probes, before the coordinator has opened its store.
-#[derive(Clone, Default)]
-pub struct Api(Arc<OnceLock<Service>>);
+#[derive(Clone)]
+pub struct Api {
+    service: Arc<OnceLock<Service>>,
+    provider: Option<Arc<Provider>>,
+}
 
 struct Service {
     coordinator: Arc<Coordinator>,
@@ -50,8 +59,13 @@ struct Service {
 struct Refusal(Error);
 
 type Answer = Result<Response, Refusal>;
+type Body<T> = Result<Json<T>, JsonRejection>;
 
 impl Api {
+    pub fn new(provider: Option<Provider>) -> Self {
+        Self { service: Arc::default(), provider: provider.map(Arc::new) }
+    }
+
     pub fn routes(&self) -> Router {
         let mut router = Router::new();
         for method in routes::all() {
@@ -63,7 +77,15 @@ impl Api {
         let description = Json(openapi::describe());
         router
             .route("/openapi.json", get(async move || description))
-            .route("/session", post(sign_in).delete(sign_out))
+            .route("/session", post(sign_in).delete(sign_out).get(ways_in))
+            .route(
+                "/session/begin",
+                post(begin_sign_in).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES)),
+            )
+            .route(
+                "/session/finish",
+                post(finish_sign_in).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES)),
+            )
             .merge(console::routes())
             .fallback(async || Refusal(Code::NotFound.because("/openapi.json lists the routes")))
             .method_not_allowed_fallback(async || {
@@ -79,18 +101,25 @@ impl Api {
     /// Calls are refused until this.
     pub fn serve(&self, coordinator: &Arc<Coordinator>) {
         let link = Link::in_process(grpc::callers_routes(coordinator));
-        self.0.get_or_init(|| Service { coordinator: coordinator.clone(), link });
+        self.service.get_or_init(|| Service { coordinator: coordinator.clone(), link });
     }
 
     fn service(&self) -> Result<&Service, Error> {
-        self.0.get().ok_or_else(|| Code::Unavailable.because("the coordinator is starting"))
+        self.service.get().ok_or_else(|| Code::Unavailable.because("the coordinator is starting"))
+    }
+
+    fn provider(&self) -> Result<&Provider, Error> {
+        self.provider
+            .as_deref()
+            .ok_or_else(|| Code::NotFound.because("no identity provider is set"))
     }
 }
 
 /// The caller is known before the body is read.
 async fn call(api: Api, method: MethodDescriptor, request: Request) -> Answer {
     let Service { coordinator, link } = api.service()?;
-    let caller = coordinator.sessions.authenticate(authorization(request.headers())).await?;
+    let caller =
+        coordinator.sessions.authenticate(authorization(request.headers()), method.name()).await?;
     let upload = coordinator.uploads.begin();
     let message = request::read(method.input(), request, &upload).await?;
     Ok(relay::call(link.clone(), caller, &method, message).await?)
@@ -99,6 +128,22 @@ async fn call(api: Api, method: MethodDescriptor, request: Request) -> Answer {
 async fn sign_in(State(api): State<Api>, headers: HeaderMap) -> Answer {
     Ok(Json(api.service()?.coordinator.sessions.sign_in(authorization(&headers)).await?)
         .into_response())
+}
+
+async fn ways_in(State(api): State<Api>) -> Response {
+    Json(json!({ "provider": api.provider.is_some() })).into_response()
+}
+
+async fn begin_sign_in(State(api): State<Api>, body: Body<Beginning>) -> Answer {
+    let Json(request) = body.map_err(|fault| invalid(fault.body_text()))?;
+    Ok(Json(api.provider()?.begin(request).await?).into_response())
+}
+
+async fn finish_sign_in(State(api): State<Api>, body: Body<Ending>) -> Answer {
+    let Json(request) = body.map_err(|fault| invalid(fault.body_text()))?;
+    let sessions = &api.service()?.coordinator.sessions;
+    let identity = api.provider()?.finish(request).await;
+    Ok(Json(sessions.sign_in_person(identity).await?).into_response())
 }
 
 async fn sign_out(State(api): State<Api>, headers: HeaderMap) -> Answer {

@@ -1,11 +1,10 @@
 //! Works on many files of a stream at once, and takes no more than the cluster has room for.
 
-use futures::stream::{Stream, StreamExt};
+use futures::stream::{self, Stream, StreamExt};
 use ridgeline_proto::v1::{EnrollRequest, EnrollResponse};
 use ridgeline_proto::{Code, Context, Result};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio_stream::wrappers::ReceiverStream;
 
 use super::Enroller;
 use crate::access::caller::Caller;
@@ -19,7 +18,7 @@ impl Enroller {
     ) -> Result<impl Stream<Item = Result<EnrollResponse>> + Send + 'static> {
         let (begun, in_order) = mpsc::channel(self.workers.prints_at_once());
 
-        let context = Context::current();
+        let (context, audit) = (Context::current(), self.audit.clone());
         tokio::spawn(async move {
             let mut files = std::pin::pin!(files);
             while let Ok(place) = begun.reserve().await {
@@ -52,9 +51,14 @@ impl Enroller {
                 }
             }
         });
-        Ok(ReceiverStream::new(in_order).then(|mut task| async move {
-            let ended = task.join_next().await.expect("the set has one task");
-            ended.map_err(|error| Code::Internal.because(error))?
+        Ok(stream::unfold((in_order, audit), |(mut in_order, audit)| async move {
+            let ended = in_order.recv().await?.join_next().await.expect("the set has one task");
+            // No later file's record will take this one's outcome along.
+            if in_order.is_empty() {
+                audit.flush().await;
+            }
+            let answer = ended.unwrap_or_else(|error| Err(Code::Internal.because(error)));
+            Some((answer, (in_order, audit)))
         }))
     }
 }

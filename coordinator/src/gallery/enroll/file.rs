@@ -32,11 +32,11 @@ impl Enroller {
         caller: &Caller,
         request: EnrollRequest,
     ) -> Result<EnrollResponse> {
-        self.tokens.check_not_revoked(caller).await?;
         let name = request.file.as_ref().map(|file| file.name.clone()).unwrap_or_default();
         let (gallery, dry_run) =
             (names::gallery_name(&request.gallery)?.to_owned(), request.dry_run);
         let (undelete, check_duplicates) = (request.undelete, request.check_duplicates);
+        self.sessions.check_enrolment(caller, &gallery, undelete).await?;
         let mut file = match self.read(request).await {
             Ok(file) => file,
             Err(error) => return Ok(EnrollResponse { name, enrolments: vec![failed(error)] }),

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::audit::AuditTrail;
 use crate::access::caller::Caller;
-use crate::access::tokens::Tokens;
+use crate::access::sessions::Sessions;
 use crate::cluster::shards::Shards;
 use crate::cluster::workers::Workers;
 use crate::gallery::admission::Admission;
@@ -83,7 +83,7 @@ pub struct Enroller {
     pub draining: CancellationToken,
     pub catalog: Catalog,
     pub audit: AuditTrail,
-    pub tokens: Tokens,
+    pub sessions: Sessions,
     pub galleries: Galleries,
     pub deleted: DeletedPrints,
     pub moves: Moves,

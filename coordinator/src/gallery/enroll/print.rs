@@ -132,7 +132,10 @@ impl Enroller {
             kind: PutKind::Enrolment.into(),
         };
         let store = async { self.put(gallery, shard, &put).await.map(answer) };
-        self.audit.record_change(audit_entry(gallery), store, describe).await.map(with_template)
+        self.audit
+            .record_one_of_many(audit_entry(gallery), store, describe)
+            .await
+            .map(with_template)
     }
 
     /// A delete or a correction is registered before it writes its tombstone. So either the register,
