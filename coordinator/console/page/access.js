@@ -79,7 +79,9 @@ function blockAccount(account) {
 
 function tokenState({ revoked, expires }) {
   if (revoked) return chip("Revoked");
-  return expires && new Date(expires) <= new Date() ? chip("Expired", "bad") : chip("Valid", "good");
+  return expires && new Date(expires) <= new Date()
+    ? chip("Expired", "bad")
+    : chip("Valid", "good");
 }
 
 export async function accessPage() {

@@ -57,7 +57,13 @@ async function records(filter) {
   const more = async (after) => {
     const page = await readAudit({ ...filter, after, limit: RECORDS_A_PAGE });
     rows.push(...page.map(row));
-    const headings = ["Time", "Who", "Action", "Gallery", ["What was asked, and the outcome", "wide"]];
+    const headings = [
+      "Time",
+      "Who",
+      "Action",
+      "Gallery",
+      ["What was asked, and the outcome", "wide"],
+    ];
     const later = button("Show later records", () => more(page.at(-1).id));
     return fill(
       place,
@@ -93,7 +99,9 @@ export async function auditPage(parameters) {
     case: search("Case"),
   };
   const draw = () =>
-    records(Object.fromEntries(Object.entries(controls).map(([key, it]) => [key, it.value.trim()])));
+    records(
+      Object.fromEntries(Object.entries(controls).map(([key, it]) => [key, it.value.trim()])),
+    );
   const checked = h("div");
   const verify = async () => fill(checked, verdict(await callCluster("verify-audit")));
   return h(

@@ -187,7 +187,10 @@ async function askForMembers(found) {
     h("input", { type: "checkbox", value, checked: found.members.includes(value) }),
   );
   const body = [
-    h("p.muted", "Only you, those ticked and the admins will see it. Tick nobody to show it to all."),
+    h(
+      "p.muted",
+      "Only you, those ticked and the admins will see it. Tick nobody to show it to all.",
+    ),
     boxes.map((box) => h("label.toggle", box, name(box.value))),
   ];
   return ask("Restrict the case", body, "Save", () => {
