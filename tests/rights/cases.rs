@@ -76,6 +76,10 @@ fn no_call_shows_a_restricted_case_to_an_outsider() {
     unit.on_pair("ana", "request-verification", (&lift, 0), json!({ "verifier": "ben" }))
         .error(404);
 
+    unit.conclude("ana", (&filed, 2), EXCLUSION, "").ok();
+    unit.on_pair("ana", "request-verification", (&filed, 2), json!({ "verifier": "cy" })).ok();
+    assert_eq!(restrict(&unit, "ana", &["ana"]), 409, "the verifier must stay a member");
+
     unit.back_up();
     let unit = unit.restore(&[]);
     assert_eq!(lists_showing_it(&unit, "rae"), [""; 0]);

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use ridgeline_proto::peer::StoredLift;
 use ridgeline_proto::v1::case_entry::Kind;
 use ridgeline_proto::v1::{
-    Case, CaseEntry, Examiner, ListExaminersResponse, RestrictCaseRequest, Role,
+    Case, CaseEntry, Examiner, ListExaminersResponse, RestrictCaseRequest, Role, Task, task,
 };
 use ridgeline_proto::{Code, Result, invalid};
 use serde_json::json;
@@ -17,6 +17,7 @@ use super::blind::blind_cases;
 use super::cases::{self, check_note};
 use super::keys::Keys;
 use super::log::{CaseLog, entry};
+use super::records::under;
 use super::store::CaseStore;
 use crate::access::audit::{Action, AuditTrail};
 use crate::access::caller::Caller;
@@ -128,6 +129,16 @@ impl Restrictions {
             if let Some(member) = members.iter().find(|member| !is_known(member)) {
                 let cause = format!("no examiner of this gallery is called {member:?}");
                 return Err(Code::NotFound.because(cause));
+            }
+            // Otherwise the verification would wait for ever, on a list that nobody sees.
+            for outsider in examiners.iter().filter(|it| !it.is_among(&members)) {
+                let tasks = under::<Task>(log.records, &scope.keys.work_in(outsider.name(), name))?;
+                if tasks.iter().any(|task| task.kind() == task::Kind::Verify) {
+                    return Err(Code::Refused.because(format!(
+                        "{} has been asked to verify in this case; make them a member, or ask another",
+                        outsider.name()
+                    )));
+                }
             }
             if log.case.members != members {
                 log.case.members.clone_from(&members);

@@ -196,7 +196,9 @@ impl Provider {
 
     async fn client(&self, redirect: String) -> Result<Client> {
         let redirect = RedirectUrl::new(redirect).map_err(invalid)?;
-        let mut discovered = self.discovered.lock().await;
+        // While the provider is silent, each caller would wait out the timeouts of all before them.
+        let turn = tokio::time::timeout(TIMEOUT, self.discovered.lock()).await;
+        let mut discovered = turn.map_err(|error| unreachable(&error))?;
         let metadata = match &*discovered {
             Some((time, metadata)) if time.elapsed() < DISCOVERY_LIFETIME => metadata.clone(),
             _ => {
