@@ -15,14 +15,14 @@ const PLAIN: Frame = Frame { width: 416, height: 560 };
 const FINGER_NAMES: [&str; 5] = ["THUMB", "INDEX", "MIDDLE", "RING", "LITTLE"];
 
 impl Finger {
-    /// Rolled from nail to nail, 800 x 768. Each `take` is a different impression.
+    /// Rolled from nail to nail and well past the crease, 800 x 768. Each `take` is a different impression.
     pub fn rolled(&self, take: u64) -> Print {
         let dice = &mut Dice::new(self.seed, Purpose::Rolled, take);
-        let (top, bottom) = (-self.size * dice.between(450.0, 530.0), dice.between(-25.0, 110.0));
+        let (top, bottom) = (-self.size * dice.between(450.0, 530.0), dice.between(80.0, 250.0));
         let footprint = Footprint {
             middle: Point::new(dice.about(35.0), (top + bottom) / 2.0),
-            radii: Point::new(self.size * dice.between(235.0, 295.0), (bottom - top) / 2.0),
-            squareness: dice.between(2.6, 4.5),
+            radii: Point::new(self.size * dice.between(190.0, 245.0), (bottom - top) / 2.0),
+            squareness: dice.between(3.0, 5.0),
             taper: dice.between(0.0, 0.2),
             raggedness: dice.between(8.0, 26.0),
             fade: dice.between(7.0, 20.0),

@@ -38,7 +38,7 @@ impl Finger {
         let dice = &mut Dice::new(seed, Purpose::Skin, 0);
         let size = 0.97 + dice.about(0.16);
         let flow = Flow::draw(class, size, dice);
-        let ridges = Ridges::grow(&flow, dice.count(17, 28), dice);
+        let ridges = Ridges::grow(&flow, dice.count(9, 14), dice);
         let mut minutiae = ridges.minutiae();
         minutiae.retain(|minutia| {
             flow.singular_points().all(|at| (at - minutia.position).length() > SINGULAR_REACH)

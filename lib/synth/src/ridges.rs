@@ -16,9 +16,12 @@ use crate::plane::Plane;
 /// Pixels between nodes.
 const CELL: usize = 5;
 const COLUMNS: usize = 141;
-const ROWS: usize = 151;
+const ROWS: usize = 177;
 /// Where the first node, and the first pixel of the relief, lie in the flow.
 pub(crate) const ORIGIN: Point = Point::new(-350.0, -610.0);
+/// The first row past the joint's crease, where ridges are more broken than on the pad.
+const FIRST_ROW_PAST_CREASE: usize = 124;
+const ROUNDS_PAST_CREASE: u32 = 6;
 /// Two opposed minutiae closer than this leave no more than a nick in a ridge.
 const SHORTEST_RIDGE: f32 = 8.0;
 
@@ -66,7 +69,7 @@ fn cells() -> impl Iterator<Item = usize> {
 }
 
 impl Ridges {
-    /// More `rounds` leave fewer minutiae.
+    /// More `rounds` leave fewer minutiae on the pad.
     pub fn grow(flow: &Flow, rounds: u32, dice: &mut Dice) -> Self {
         let wave = |at| Radians(flow.orientation(at) + FRAC_PI_2).unit() * (TAU / flow.period(at));
         let waves: Vec<_> = (0..COLUMNS * ROWS).map(place).map(wave).collect();
@@ -79,7 +82,8 @@ impl Ridges {
         let mut phases: Vec<_> = waves.iter().map(|_| dice.angle().unit()).collect();
         // Alternate nodes in turn, as on a chessboard, so that no direction is favoured.
         for colour in 0..2 * rounds as usize {
-            for row in 1..ROWS - 1 {
+            let is_early = colour < 2 * ROUNDS_PAST_CREASE as usize;
+            for row in 1..if is_early { ROWS - 1 } else { FIRST_ROW_PAST_CREASE } {
                 let first = row * COLUMNS + 1 + (row + colour) % 2;
                 for node in (first..(row + 1) * COLUMNS - 1).step_by(2) {
                     let mean = (right[node].pull(phases[node + 1])
