@@ -1,12 +1,9 @@
 //! Hands the same vectors and probes to `faiss_peers.py`, and reports what it measured.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, ensure};
 use ridgeline_fingerprint::patches::{PATCHES, Patches};
 
 use crate::filler::Filler;
@@ -27,16 +24,7 @@ pub fn measure(
     write_vectors(&scratch.join("probes.i8"), run.probes.iter().cloned())?;
     std::fs::write(scratch.join("tops.json"), serde_json::to_vec(&run.tops)?)?;
 
-    let output = Command::new(python)
-        .args(["-c", SCRIPT])
-        .arg(scratch)
-        .stderr(Stdio::inherit())
-        .output()
-        .with_context(|| format!("cannot run {}", python.display()))?;
-    ensure!(output.status.success(), "the FAISS script failed: {}", output.status);
-
-    let figures: BTreeMap<String, f64> = serde_json::from_slice(&output.stdout)?;
-    figures.iter().for_each(|(key, &value)| report.figure(key, value));
+    crate::python::run(python, SCRIPT, scratch, report)?;
     for peer in ["flat", "sq8", "best_peer"] {
         report.ratio(
             &format!("patch_vs_faiss_{peer}"),

@@ -4,21 +4,25 @@
 //! come in pieces from prints of a like pattern, so that it resembles a latent here and there, as a
 //! stranger's finger does.
 
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use ridgeline_fingerprint::descriptor::Descriptor;
-use ridgeline_fingerprint::lsh::{Place, PlacedCylinder};
+use ridgeline_fingerprint::lsh::{MAX_CYLINDERS, Place, PlacedCylinder};
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, Patches, dots};
 use ridgeline_fingerprint::{Detail, IndexEntry, Minutia, Point, Template};
 
-const INDEXED_MINUTIAE: f64 = 80.0;
+/// The mean count in the index. NIST's reference prints have about as many.
+const INDEXED_MINUTIAE: f64 = 153.0;
+/// No extractor finds two minutiae nearer than this many pixels.
+const MIN_GAP: f32 = 6.0;
 /// As in the extractor.
 const MIN_INDEXED_QUALITY: f32 = 0.3;
 /// How many prints of a like pattern each one draws on, itself included.
 const KIN: usize = 8;
 const PIECES: usize = 6;
+const MAX_LAYERS: usize = 4;
 /// In pixels along each axis: how far a piece's middle lies from the core, how far the piece is
 /// moved, and how far each minutia moves within it.
 const SPREAD: f32 = 160.0;
@@ -30,8 +34,8 @@ type Vectors = [[f32; DIMENSIONS]; PATCHES];
 
 pub struct Filler {
     pool: Vec<Source>,
-    /// The share of the pieces' minutiae that a filler print has. It loses the outermost.
-    kept: f64,
+    /// How many times as many minutiae a filler print has as the print whose ridges it takes.
+    density: f64,
 }
 
 struct Source {
@@ -50,7 +54,7 @@ impl Filler {
         let minutiae: usize = prints.iter().map(|print| print.entry.cylinders.len()).sum();
         Self {
             pool: prints.iter().map(|print| Source::new(print, prints)).collect(),
-            kept: (INDEXED_MINUTIAE * prints.len() as f64 / minutiae as f64).min(1.0),
+            density: INDEXED_MINUTIAE * prints.len() as f64 / minutiae as f64,
         }
     }
 
@@ -62,17 +66,27 @@ impl Filler {
         let random = &mut ChaCha8Rng::seed_from_u64(2 * print as u64);
         let base = &self.pool[print % self.pool.len()];
         let Template { pose, detail: Detail { field, .. }, .. } = &base.print;
-        let mut pieces = self.pieces(&base.kin, random);
-        let middle = within(100.0, random);
-        pieces.sort_by_cached_key(|(minutia, _)| (minutia.position - middle).length() as u32);
-        pieces.truncate((self.kept * pieces.len() as f64).round() as usize);
-
-        let (minutiae, descriptors) =
-            pieces.into_iter().map(|(minutia, own)| (laid_on(&base.print, minutia), own)).unzip();
+        let wanted = (self.density * base.aligned.len() as f64).round() as usize;
+        let (mut minutiae, mut descriptors) = (Vec::<Minutia>::new(), Vec::new());
+        // One set of pieces has about as many minutiae as a print, so a second adds the rest.
+        for (aligned, descriptor) in (0..MAX_LAYERS).flat_map(|_| self.pieces(&base.kin, random)) {
+            let is_apart = |minutia: &Minutia| {
+                let gaps = minutiae.iter().map(|other| other.position - minutia.position);
+                gaps.fold(true, |is_apart, gap| is_apart & (gap.dot(gap) >= MIN_GAP * MIN_GAP))
+            };
+            if let Some(minutia) = laid_on(&base.print, aligned).filter(is_apart) {
+                minutiae.push(minutia);
+                descriptors.push(descriptor);
+            }
+            if minutiae.len() == wanted {
+                break;
+            }
+        }
         let detail = Detail { descriptors, ..Detail::new(minutiae, field.clone()) };
         let mut entry = IndexEntry::of_patches(self.patches(print));
+        entry.is_compact = base.print.entry.is_compact;
         for (at, minutia) in detail.minutiae.iter().enumerate() {
-            if minutia.quality >= MIN_INDEXED_QUALITY {
+            if minutia.quality >= MIN_INDEXED_QUALITY && entry.cylinders.len() < MAX_CYLINDERS {
                 let place = Place::of(&pose.align(minutia));
                 entry.cylinders.push(PlacedCylinder { place, cylinder: detail.cylinders[at] });
                 entry.signs.push(detail.descriptors[at].signs());
@@ -108,6 +122,7 @@ impl Filler {
                 }
             }
         }
+        minutiae.shuffle(random);
         minutiae
     }
 }
@@ -135,13 +150,12 @@ fn within(reach: f32, random: &mut ChaCha8Rng) -> Point {
 }
 
 /// Takes a minutia from the finger's frame to the print's, and turns it along the ridges there.
-fn laid_on(Template { pose, detail, .. }: &Template, aligned: Minutia) -> Minutia {
+/// There is none where the print has no ridges.
+fn laid_on(Template { pose, detail, .. }: &Template, aligned: Minutia) -> Option<Minutia> {
     let (position, own) = (pose.place(aligned.position), aligned.direction + pose.turn());
-    let direction = detail.field.at(position).map_or(own, |(wave, _)| {
-        let along = wave.normal().turned(Point::new(0.0, 1.0));
-        (along * along.dot(own.unit()).signum()).angle()
-    });
-    Minutia { position, direction, ..aligned }
+    let along = detail.field.at(position)?.0.normal().turned(Point::new(0.0, 1.0));
+    let direction = (along * along.dot(own.unit()).signum()).angle();
+    Some(Minutia { position, direction, ..aligned })
 }
 
 fn widened(patches: &Patches) -> Vectors {

@@ -1,4 +1,4 @@
-//! Measures a shard node and the extractor on a gallery of synthetic filler with planted mates.
+//! Measures the product on a gallery of synthetic filler with planted mates.
 //!
 //! `docs/measurements/performance.md` gives the method and the meaning of each figure.
 
@@ -7,16 +7,19 @@ mod extraction;
 mod faiss;
 mod filler;
 mod minutia_scan;
-mod node;
 mod patch_scan;
 mod planted;
 mod pool;
+mod python;
 mod report;
 mod restart;
+mod sample;
 mod search;
 mod searching;
+mod server;
 mod textbook;
 mod timing;
+mod worker;
 
 use std::path::{Path, PathBuf};
 
@@ -24,34 +27,39 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use ridgeline_worker::{Device, Extractor, Models, Runtime};
 
+use crate::enrolment::Contents;
 use crate::filler::Filler;
-use crate::node::Node;
 use crate::planted::Planted;
 use crate::pool::Pool;
 use crate::report::Report;
-use crate::search::Searcher;
+use crate::sample::Sampled;
+use crate::server::Server;
 
-/// A larger gallery is measured at this size too. The textbook index and the gallery of one shard
-/// go no further.
+/// A larger gallery is measured at this size too. The textbook index goes no further.
 const FIRST_PRINTS: usize = 100_000;
-const SHARDS: u64 = 8;
 
 #[derive(Parser)]
 #[command(about)]
 struct Args {
-    /// Filler prints. Allow 5 GB of memory, and for each print 12 KB of memory and 60 KB of disk.
+    /// Filler prints. Allow 5 GB of memory, and for each print 12 KB of memory and 45 KB of disk.
     #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(1000..))]
     prints: u32,
     /// A manifest of prints to plant among the filler [default: synthetic ones]
     #[arg(long, value_name = "CSV", requires = "latents")]
     mates: Option<PathBuf>,
-    /// A manifest of their latents.
-    #[arg(long, value_name = "CSV", requires = "mates")]
-    latents: Option<PathBuf>,
+    /// Manifests of their latents.
+    #[arg(long, value_name = "CSV", requires = "mates", num_args = 1..)]
+    latents: Vec<PathBuf>,
+    /// A folder of rolled prints as WSQ files, to time their enrolment.
+    #[arg(long, value_name = "DIR")]
+    rolled: Option<PathBuf>,
+    /// Make the gallery in this new folder and leave it there, for `--data`.
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
     /// A folder of trained models [default: the built-in ones]
     #[arg(long, value_name = "DIR")]
     models: Option<PathBuf>,
-    /// A Python with the packages of bench/requirements.txt. Without it FAISS is left out.
+    /// A Python with the packages of bench/requirements.txt. Without it FAISS and NBIS are left out.
     #[arg(long)]
     python: Option<PathBuf>,
     /// Where the figures go. Scratch files are made beside it and removed.
@@ -68,8 +76,8 @@ fn main() -> Result<()> {
     let prints = args.prints as usize;
     let models = args.models.as_deref().map_or_else(|| Ok(Models::builtin()), Models::from_dir)?;
     let extractor = Extractor::new(&Runtime::start(Device::Cpu)?, &models)?;
-    let planted = match args.mates.zip(args.latents) {
-        Some((mates, latents)) => Planted::read(&mates, &latents, &extractor)?,
+    let planted = match &args.mates {
+        Some(mates) => Planted::read(mates, &args.latents, &extractor)?,
         None => Planted::synthetic(&extractor)?,
     };
 
@@ -86,50 +94,51 @@ fn main() -> Result<()> {
     extraction::measure(&models, report)?;
     let pool = Pool::extract(&extractor)?;
     let filler = Filler::new(&pool.prints);
-    let searcher = Searcher::new(&extractor, &models, &planted)?;
-    pool.compare(&filler, &searcher, report);
+    let calibration = models.calibration();
+    let sample = sample::draw(&planted, &extractor, calibration)?;
+    pool.compare(&filler, &sample, calibration, report);
     let patch_run = patch_scan::measure(&filler, &pool.strangers, prints, report);
     if let Some(python) = &args.python {
         faiss::measure(python, &filler, &patch_run, scratch.path(), report)?;
     }
-    minutia_scan::measure(&filler, prints.min(FIRST_PRINTS), &searcher, report)?;
-    let on_node = measure_node(scratch.path(), prints, &filler, &planted, &searcher, report);
-    tokio::runtime::Runtime::new()?.block_on(on_node)?;
+    minutia_scan::measure(&filler, prints.min(FIRST_PRINTS), &sample, calibration, report)?;
+    let contents = Contents { models: &models, filler: &filler, planted: &planted };
+    let on_server = measure_server(&args, scratch.path(), &contents, &sample, report);
+    tokio::runtime::Runtime::new()?.block_on(on_server)?;
 
     report.write(&out).with_context(|| format!("cannot write {}", out.display()))?;
     println!("\nWrote {}", args.out.display());
     Ok(())
 }
 
-async fn measure_node(
+async fn measure_server(
+    args: &Args,
     scratch: &Path,
-    prints: usize,
-    filler: &Filler,
-    planted: &Planted,
-    searcher: &Searcher<'_>,
+    contents: &Contents<'_>,
+    sample: &[Sampled<'_>],
     report: &mut Report,
 ) -> Result<()> {
-    let first = prints.min(FIRST_PRINTS);
-    let node = Node::create(scratch.join("shards"), SHARDS).await?;
-    enrolment::plant(&node, planted).await?;
-    let prefix = if first < prints { "first_" } else { "" };
-    enrolment::measure(&node, filler, 0..first, prefix, report).await?;
-
-    let single = Node::create(scratch.join("single"), 1).await?;
-    enrolment::fill(&single, filler, 0..first).await?;
-    enrolment::plant(&single, planted).await?;
-    searching::compare_layouts([&node, &single], searcher, report).await?;
-    std::fs::remove_dir_all(single.close().await)?;
-
-    if first < prints {
-        searching::measure_sample(&node, searcher, prefix, report).await?;
-        enrolment::measure(&node, filler, first..prints, "", report).await?;
+    let prints = args.prints as usize;
+    if prints > FIRST_PRINTS {
+        let server = Server::open(&scratch.join("first")).await?;
+        contents.fill(&server, FIRST_PRINTS, "first_", report).await?;
+        searching::measure_sample(&server, sample, "first_", report).await?;
+        std::fs::remove_dir_all(server.close().await)?;
     }
-    searching::measure(&node, searcher, report).await?;
-    searching::measure_beside_enrolment(&node, searcher, report).await?;
+
+    let server = Server::open(&args.keep.clone().unwrap_or(scratch.join("gallery"))).await?;
+    contents.fill(&server, prints, "", report).await?;
+    searching::measure_all(&server, &contents.planted.latents, report).await?;
+    searching::measure_sample(&server, sample, "", report).await?;
+    searching::measure_throughput(&server, sample, report).await?;
+    searching::measure_with_direction(&server, sample, report).await?;
+    if let Some(rolled) = &args.rolled {
+        enrolment::measure_files(&server, rolled, args.python.as_deref(), scratch, report).await?;
+    }
     report.section("Growth since the first 100,000");
     report.ratio("search_growth", "sample_p50_ms", "first_sample_p50_ms");
     report.ratio("memory_growth", "resident_mb", "first_resident_mb");
     report.ratio("enrolment_rate_kept", "enrolment_prints_per_s", "first_enrolment_prints_per_s");
-    restart::measure(node, report).await
+    searching::measure_beside_enrolment(&server, sample, report).await?;
+    restart::measure(server, report).await
 }

@@ -1,19 +1,20 @@
 //! The minutia scan with each kernel, and against the textbook index on the same prints.
 
 use anyhow::ensure;
-use ridgeline_fingerprint::IndexChoice;
+use ridgeline_fingerprint::{Calibration, IndexChoice};
 use ridgeline_index::{FULL_PRINTS, Kernel, Query, Segment};
 
 use crate::filler::Filler;
 use crate::report::Report;
-use crate::search::Searcher;
+use crate::sample::Sampled;
 use crate::textbook::Textbook;
 use crate::timing::each_on_one_thread;
 
 pub fn measure(
     filler: &Filler,
     prints: usize,
-    searcher: &Searcher,
+    latents: &[Sampled],
+    calibration: &Calibration,
     report: &mut Report,
 ) -> anyhow::Result<()> {
     report.section(&format!("Minutia scan of {prints} prints, any direction, one thread"));
@@ -23,12 +24,11 @@ pub fn measure(
         segments.push(rayon::join(|| Segment::build(&entries), || textbook.extend(&entries)).0);
     }
 
-    let (latents, calibration) = (searcher.sample(), searcher.calibration);
     let time = |choice, kernel| {
-        each_on_one_thread(&latents, |latent| {
-            let query = Query::new(&latent.probe, &calibration.patch_weights, choice);
+        each_on_one_thread(latents, |latent| {
+            let query = Query::new(&latent.probe, calibration.index_settings(choice));
             let query = query.with_kernel(kernel);
-            let votes = segments.iter().flat_map(|segment| segment.votes(&query));
+            let votes = segments.iter().flat_map(|segment| segment.votes(&query, None));
             Vec::from_iter(votes.map(|votes| votes.mcc))
         })
     };
@@ -42,7 +42,7 @@ pub fn measure(
 
     let (ours, ms) = time(IndexChoice::Mcc, Kernel::fastest());
     let (theirs, textbook_ms) =
-        each_on_one_thread(&latents, |it| textbook.votes(&it.probe.minutia_query));
+        each_on_one_thread(latents, |it| textbook.votes(&it.probe.minutia_query));
     ensure!(ours == theirs, "the votes differ from those of the textbook index");
     report.figure("lsh_ms", ms);
     report.figure("textbook_ms", textbook_ms);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::reduction::MIN_RESCORED;
 use ridgeline_fingerprint::{
-    Bits, Hypothesis, IndexChoice, IndexEntry, Point, Pose, Probe, Radians,
+    Bits, Hypothesis, IndexEntry, IndexSettings, Point, Pose, Probe, Radians,
 };
 use ridgeline_index::{FULL_PRINTS, Kernel, Query, Segment};
 
@@ -17,6 +17,8 @@ use crate::timing::each_on_one_thread;
 const TOP: usize = 100;
 /// Equal, so that the patch score ranks prints as the inner product of all 1,280 components does.
 const WEIGHTS: PatchWeights = PatchWeights { weights: [1.0 / PATCHES as f32; PATCHES] };
+const SETTINGS: IndexSettings =
+    IndexSettings { patch_weights: Some(&WEIGHTS), reads_mcc: false, descriptor_lenience: None };
 /// Far more than any cache.
 const BANDWIDTH_BYTES: usize = 1 << 30;
 
@@ -42,7 +44,7 @@ pub fn measure(
     let time = |poses: usize, kernel| {
         let probe = |first| probe(probes.iter().cycle().skip(first).take(poses));
         each_on_one_thread(&Vec::from_iter((0..probes.len()).map(probe)), |probe| {
-            let query = Query::new(probe, &WEIGHTS, IndexChoice::Patch);
+            let query = Query::new(probe, SETTINGS);
             top(&segments, &query.with_kernel(kernel))
         })
     };

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use ridgeline_fingerprint::patches::{PATCHES, Patches, SCALE, dots};
-use ridgeline_fingerprint::{IndexChoice, IndexEntry, Template};
+use ridgeline_fingerprint::{Calibration, IndexChoice, IndexEntry, Template};
 use ridgeline_index::{Query, Segment};
 use ridgeline_synth::Finger;
 use ridgeline_worker::Extractor;
@@ -11,7 +11,7 @@ use ridgeline_worker::Extractor;
 use crate::filler::Filler;
 use crate::planted::scan;
 use crate::report::Report;
-use crate::search::{Latent, Searcher};
+use crate::sample::Sampled;
 use crate::textbook::Textbook;
 
 const EXTRACTED: u64 = 288;
@@ -39,7 +39,13 @@ impl Pool {
         Ok(Self { prints, strangers })
     }
 
-    pub fn compare(&self, filler: &Filler, searcher: &Searcher, report: &mut Report) {
+    pub fn compare(
+        &self,
+        filler: &Filler,
+        sample: &[Sampled],
+        calibration: &Calibration,
+        report: &mut Report,
+    ) {
         report.section("The filler, beside the extracted prints that it is made of");
         let extracted = Vec::from_iter(self.prints.iter().map(|print| print.entry.clone()));
         let filler = filler.entries(0..4 * extracted.len());
@@ -48,7 +54,7 @@ impl Pool {
             index.extend(&entries);
             index.report_statistics(prefix, report);
             report.figure(&format!("{prefix}_rms_patch_cosine"), self.rms_cosine(&entries));
-            let scores = index_bits(&entries, searcher);
+            let scores = index_bits(&entries, sample, calibration);
             for bits in TELLING_BITS {
                 let reaching = scores.iter().filter(|&&score| score >= bits).count();
                 let percent = 100.0 * reaching as f64 / scores.len() as f64;
@@ -69,15 +75,12 @@ impl Pool {
 }
 
 /// Of every latent with every entry.
-fn index_bits(
-    entries: &[IndexEntry],
-    Searcher { calibration, latents, .. }: &Searcher,
-) -> Vec<f32> {
+fn index_bits(entries: &[IndexEntry], sample: &[Sampled], calibration: &Calibration) -> Vec<f32> {
     let segment = Segment::build(entries);
-    let of_latent = |Latent { probe, .. }: &Latent| {
+    let of_latent = |Sampled { probe, .. }: &Sampled| {
         let to_bits = calibration.index_bits(probe, IndexChoice::Fused);
-        let query = Query::new(probe, &calibration.patch_weights, IndexChoice::Fused);
+        let query = Query::new(probe, calibration.index_settings(IndexChoice::Fused));
         Vec::from_iter(segment.scan(&query).into_iter().map(|scores| to_bits(scores).0))
     };
-    latents.par_iter().flat_map_iter(of_latent).collect()
+    sample.par_iter().flat_map_iter(of_latent).collect()
 }

@@ -3,25 +3,26 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use ridgeline_node::DataFolder;
 
-use crate::node::Node;
 use crate::report::Report;
+use crate::server::Server;
 use crate::timing::percentile;
 
 /// A virtual disk has a cache of its own, so the two take turns and the medians count.
 const ROUNDS: usize = 3;
 
-pub async fn measure(node: Node, report: &mut Report) -> Result<()> {
+pub async fn measure(server: Server, report: &mut Report) -> Result<()> {
     report.section("Restart, with nothing of the store in the page cache");
-    let (shards, (prints, resident)) = (node.shards.len() as u64, node.size().await?);
-    let folder = node.close().await;
+    let (prints, resident) = server.size().await?;
+    let folder = server.close().await;
     let (mut reads, mut restarts) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         let mut files = Vec::new();
-        for store in fs::read_dir(folder.join("stores"))? {
+        for store in fs::read_dir(folder.join(DataFolder::SHARDS).join("stores"))? {
             for file in fs::read_dir(store?.path())? {
                 files.push(file?.path());
             }
@@ -34,13 +35,10 @@ pub async fn measure(node: Node, report: &mut Report) -> Result<()> {
 
         forget(&files)?;
         let start = Instant::now();
-        let node = Node::open(folder.clone(), shards)?;
-        while !node.service.host().is_ready() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+        let server = Server::open(&folder).await?;
         restarts.push(start.elapsed().as_secs_f64());
-        ensure!(node.size().await?.0 == prints, "the restart lost prints");
-        node.close().await;
+        ensure!(server.size().await?.0 >= prints, "the restart lost prints");
+        server.close().await;
     }
     report.figure("read_index_s", percentile(&reads, 50));
     report.figure("restart_s", percentile(&restarts, 50));

@@ -1,189 +1,191 @@
 //! Whole searches on all threads: their time, what they find, and what disturbs them.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
-use ridgeline_fingerprint::template::Encoded;
+use anyhow::Result;
+use futures::future::try_join_all;
+use futures::stream::{self, StreamExt, TryStreamExt};
+use ridgeline_proto::v1::{Markup, SearchOptions, SearchResult};
 use ridgeline_synth::Finger;
-use tokio::runtime::Handle;
 
-use crate::node::{Node, print_id};
-use crate::planted::scan;
+use crate::enrolment::enrol;
+use crate::planted::{Latent, png};
 use crate::report::Report;
-use crate::search::{Latent, Manner, Outcome, SAMPLE_STEP, STAGES, Searcher};
+use crate::sample::Sampled;
+use crate::search::{Outcome, Search};
+use crate::server::Server;
 use crate::timing::percentile;
 
 const BANDS: [&str; 3] = ["low", "middle", "high"];
+const CLIENTS: usize = 16;
 
-async fn each(
-    node: &Node,
-    searcher: &Searcher<'_>,
-    latents: &[&Latent<'_>],
-    manner: Manner,
-) -> Result<Vec<Outcome>> {
-    let mut outcomes = Vec::new();
-    for latent in latents {
-        outcomes.push(searcher.search(node, latent, manner).await?);
-    }
-    Ok(outcomes)
+async fn run<'a>(
+    server: &Server,
+    clients: usize,
+    searches: impl Iterator<Item = Search<'a>>,
+) -> Result<Vec<Outcome<'a>>> {
+    stream::iter(searches).map(|it| it.run(server)).buffer_unordered(clients).try_collect().await
 }
 
-fn over(outcomes: &[Outcome], percent: usize, value: impl Fn(&Outcome) -> f64) -> f64 {
-    percentile(&Vec::from_iter(outcomes.iter().map(value)), percent)
+fn plainly<'a>(sample: &[Sampled<'a>]) -> impl Iterator<Item = Search<'a>> {
+    sample.iter().map(|sampled| Search::of(sampled.latent))
 }
 
-fn report_times(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
+/// A refused probe takes no time to search, so it counts only as a miss.
+fn over(outcomes: &[&Outcome], percent: usize, value: fn(&Outcome, &SearchResult) -> f64) -> f64 {
+    let values = outcomes.iter().filter_map(|it| Some(value(it, it.result.as_ref()?)));
+    percentile(&Vec::from_iter(values), percent)
+}
+
+fn report_all<'a>(
+    outcomes: impl IntoIterator<Item = &'a Outcome<'a>>,
+    prefix: &str,
+    report: &mut Report,
+) {
+    let outcomes = &Vec::from_iter(outcomes);
+    let mut figure = |name: &str, value| report.figure(&format!("{prefix}_{name}"), value);
     for percent in [50, 95, 99] {
-        report.figure(&format!("{prefix}_p{percent}_ms"), over(outcomes, percent, Outcome::ms));
+        figure(&format!("p{percent}_ms"), over(outcomes, percent, |it, _| it.search_ms()));
     }
-}
-
-fn report_stages(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
-    for (stage, name) in STAGES.iter().enumerate() {
-        report.figure(&format!("{prefix}_{name}_ms"), over(outcomes, 50, |it| it.stage_ms[stage]));
-    }
-    report
-        .figure(&format!("{prefix}_shortlist"), over(outcomes, 50, |it| it.shortlist.size as f64));
-}
-
-fn report_mates(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
+    figure("extraction_ms", over(outcomes, 50, |it, _| it.extraction_ms));
+    figure("iq_bits", over(outcomes, 50, |_, result| result.iq.into()));
+    figure("shortlist", over(outcomes, 50, |_, result| result.drawn_from as f64));
     let mut share = |name: &str, holds: fn(&Outcome) -> bool| {
         let count = outcomes.iter().filter(|outcome| holds(outcome)).count();
-        report.figure(&format!("{prefix}_{name}"), count as f64 / outcomes.len() as f64);
+        figure(name, count as f64 / outcomes.len() as f64);
     };
-    share("mates_kept", |outcome| outcome.keeps_mate);
-    share("mates_shown", |outcome| outcome.mate_rank.is_some());
-    share("mates_first", |outcome| outcome.mate_rank == Some(1));
-    share("truncated", |outcome| outcome.shortlist.truncated);
-}
-
-/// FAISS flat can be slower on several threads than on one, so both ratios are given.
-fn report_all(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
-    report_times(outcomes, prefix, report);
+    share("mates_kept", |outcome| outcome.keeps_mate());
+    share("mates_shown", |outcome| outcome.mate_rank().is_some());
+    share("mates_first", |outcome| outcome.is_mate_first());
+    share("truncated", |outcome| outcome.result.iter().any(|result| result.truncated));
+    // FAISS flat can be slower on several threads than on one, so both ratios are given.
     let (ratio, median) = (format!("{prefix}_vs_faiss_flat"), format!("{prefix}_p50_ms"));
     report.ratio(&ratio, &median, "faiss_flat_all_threads_ms");
     report.ratio(&format!("{ratio}_on_one_thread"), &median, "faiss_flat_ms");
-    report_stages(outcomes, prefix, report);
-    report_mates(outcomes, prefix, report);
 }
 
-/// The exact path is slow, so it searches only for the mates that it could place better.
-async fn measure_loss(
-    node: &Node,
-    searcher: &Searcher<'_>,
-    outcomes: &[Outcome],
-    report: &mut Report,
-) -> Result<()> {
-    report.section("The exact path, where the mate was not first");
-    let (latents, missed): (Vec<_>, Vec<_>) =
-        searcher.latents.iter().zip(outcomes).filter(|(_, it)| it.mate_rank != Some(1)).unzip();
-    let exact = each(node, searcher, &latents, Manner::Exact).await?;
-    let first = exact.iter().filter(|it| it.mate_rank == Some(1));
-    let shown =
-        exact.iter().zip(missed).filter(|(a, b)| a.mate_rank.is_some() && b.mate_rank.is_none());
-    report.figure("exact_searches", exact.len() as f64);
-    report.figure("exact_more_mates_first", first.count() as f64);
-    report.figure("exact_more_mates_shown", shown.count() as f64);
-    report.figure("exact_total_s", exact.iter().map(Outcome::ms).sum::<f64>() / 1e3);
-    Ok(())
+fn report_times(outcomes: &[Outcome], prefix: &str, report: &mut Report) {
+    for percent in [50, 99] {
+        let ms = over(&Vec::from_iter(outcomes), percent, |it, _| it.search_ms());
+        report.figure(&format!("{prefix}_p{percent}_ms"), ms);
+    }
 }
 
-pub async fn compare_layouts(
-    nodes: [&Node; 2],
-    searcher: &Searcher<'_>,
+pub async fn measure_all(server: &Server, latents: &[Latent], report: &mut Report) -> Result<()> {
+    report.section("Every latent, one at a time");
+    let outcomes = run(server, 1, latents.iter().map(Search::of)).await?;
+    report_all(&outcomes, "search", report);
+    let whole = over(&Vec::from_iter(&outcomes), 50, |it, _| it.total_ms);
+    report.figure("search_with_extraction_p50_ms", whole);
+    for set in BTreeSet::from_iter(latents.iter().map(|latent| &latent.set)) {
+        report.section(&format!("The set {set}"));
+        report_all(outcomes.iter().filter(|outcome| outcome.latent.set == *set), set, report);
+    }
+
+    let mut by_iq =
+        Vec::from_iter(outcomes.iter().filter_map(|it| Some((it.result.as_ref()?.iq, it))));
+    by_iq.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (band, third) in BANDS.iter().zip(by_iq.chunks(by_iq.len().div_ceil(BANDS.len()))) {
+        report.section(&format!("The {band} third of IQ"));
+        report_all(third.iter().map(|&(_, outcome)| outcome), &format!("{band}_iq"), report);
+    }
+    measure_losses(server, &outcomes, report).await
+}
+
+/// What the shortcuts lose. Both ways round them are slow, so each is tried only where it could help.
+async fn measure_losses(
+    server: &Server,
+    outcomes: &[Outcome<'_>],
     report: &mut Report,
 ) -> Result<()> {
-    report.section("One shard and eight");
-    let sample = searcher.sample();
-    let ours = each(nodes[0], searcher, &sample, Manner::Default).await?;
-    let theirs = each(nodes[1], searcher, &sample, Manner::Default).await?;
-    let agree =
-        |(a, b): (&Outcome, &Outcome)| (a.shortlist, &a.candidates) == (b.shortlist, &b.candidates);
-    ensure!(ours.iter().zip(&theirs).all(agree), "the answer depends on the layout");
-    report.figure("searches_with_the_same_answer", sample.len() as f64);
+    report.section("Mates that were not first, searched for again without a shortcut");
+    let (mut exact, mut unbounded) = (Vec::new(), Vec::new());
+    for outcome in outcomes.iter().filter(|outcome| !outcome.is_mate_first()) {
+        let (Some(result), mut search) = (&outcome.result, Search::of(outcome.latent)) else {
+            continue;
+        };
+        if outcome.keeps_mate() {
+            search.options.min_shortlist = Some(result.drawn_from);
+            exact.push(search);
+        } else if result.reported.iter().any(|mate| mate.index_rank <= result.shortlist) {
+            let options = SearchOptions { max_shortlist: Some(u64::MAX), ..Default::default() };
+            unbounded.push(Search { options, ..search });
+        }
+    }
+    for (name, searches) in [("exact", exact), ("unbounded", unbounded)] {
+        let outcomes = run(server, 1, searches.into_iter()).await?;
+        let first = outcomes.iter().filter(|outcome| outcome.is_mate_first());
+        report.figure(&format!("{name}_searches"), outcomes.len() as f64);
+        report.figure(&format!("{name}_more_mates_first"), first.count() as f64);
+    }
     Ok(())
 }
 
 pub async fn measure_sample(
-    node: &Node,
-    searcher: &Searcher<'_>,
+    server: &Server,
+    sample: &[Sampled<'_>],
     prefix: &str,
     report: &mut Report,
 ) -> Result<()> {
     report.section("A sample of the latents");
-    let outcomes = each(node, searcher, &searcher.sample(), Manner::Default).await?;
+    let outcomes = run(server, 1, plainly(sample)).await?;
     report_times(&outcomes, &format!("{prefix}sample"), report);
-    report_stages(&outcomes, &format!("{prefix}sample"), report);
     Ok(())
 }
 
-pub async fn measure(node: &Node, searcher: &Searcher<'_>, report: &mut Report) -> Result<()> {
-    report.section("Every latent, one at a time");
-    let (all, sample) = (Vec::from_iter(&searcher.latents), searcher.sample());
-    let mut outcomes = each(node, searcher, &all, Manner::Default).await?;
-    report_all(&outcomes, "search", report);
-    let of_sample = Vec::from_iter(outcomes.iter().step_by(SAMPLE_STEP).cloned());
-    measure_loss(node, searcher, &outcomes, report).await?;
-
-    report.section("By thirds of IQ");
-    outcomes.sort_by(|a, b| a.iq.0.total_cmp(&b.iq.0));
-    for (band, outcomes) in BANDS.iter().zip(outcomes.chunks(all.len().div_ceil(BANDS.len()))) {
-        report.figure(&format!("{band}_iq_bits"), over(outcomes, 50, |it| it.iq.0.into()));
-        report.figure(&format!("{band}_iq_p50_ms"), over(outcomes, 50, Outcome::ms));
-        report_stages(outcomes, &format!("{band}_iq"), report);
+/// The worker must have seen the sample already.
+pub async fn measure_throughput(
+    server: &Server,
+    sample: &[Sampled<'_>],
+    report: &mut Report,
+) -> Result<()> {
+    report.section("The sample from one client, and from 16");
+    for (key, clients) in [("one_client_searches_per_s", 1), ("searches_per_s", CLIENTS)] {
+        let start = Instant::now();
+        run(server, clients, plainly(sample)).await?;
+        report.figure(key, sample.len() as f64 / start.elapsed().as_secs_f64());
     }
-
-    report.section("Every latent, with its direction given");
-    let directed = each(node, searcher, &all, Manner::DirectionGiven).await?;
-    report_all(&directed, "direction_given", report);
-
-    report.section("A sample of the latents");
-    report_times(&of_sample, "sample", report);
-    let (start, runtime) = (Instant::now(), &Handle::current());
-    let clients = sample.chunks(sample.len().div_ceil(2 * rayon::current_num_threads()));
-    std::thread::scope(|threads| {
-        let client = |own| {
-            threads.spawn(move || runtime.block_on(each(node, searcher, own, Manner::Default)))
-        };
-        Vec::from_iter(clients.map(client))
-            .into_iter()
-            .try_for_each(|it| it.join().unwrap().map(drop))
-    })?;
-    report.figure("searches_per_s", sample.len() as f64 / start.elapsed().as_secs_f64());
+    report.ratio("throughput_vs_one_client", "searches_per_s", "one_client_searches_per_s");
     Ok(())
 }
 
-/// Every core extracts rolled prints and enrols them, as a bulk enrolment has them do.
+pub async fn measure_with_direction(
+    server: &Server,
+    sample: &[Sampled<'_>],
+    report: &mut Report,
+) -> Result<()> {
+    report.section("The sample, with each direction given to within 20 degrees");
+    let searches = sample.iter().map(|Sampled { latent, direction, .. }| {
+        let (direction, rotation) = (Some(direction.bearing()), Some(20.0));
+        Search { markup: Markup { direction, rotation, ..Markup::default() }, ..Search::of(latent) }
+    });
+    report_all(&run(server, 1, searches).await?, "direction_given", report);
+    Ok(())
+}
+
+/// As many clients as there are cores enrol rolled prints meanwhile.
 pub async fn measure_beside_enrolment(
-    node: &Node,
-    searcher: &Searcher<'_>,
+    server: &Server,
+    sample: &[Sampled<'_>],
     report: &mut Report,
 ) -> Result<()> {
     report.section("The sample again, during bulk enrolment");
-    let (stop, enrolled, runtime) = (AtomicBool::new(false), AtomicU64::new(0), Handle::current());
-    let print = scan(Finger::grow(u64::MAX).rolled(0));
-    let enrol = || -> Result<()> {
-        while !stop.load(Ordering::Relaxed) {
-            let template = searcher.extractor.template(&print)?.encode();
-            let number = (2 << 40) + enrolled.fetch_add(1, Ordering::Relaxed);
-            runtime.block_on(node.enrol(print_id(number), format!("bulk-{number}"), template))?;
+    let (file, enrolled) = (png(&Finger::grow(u64::MAX).rolled(0)), AtomicU64::new(0));
+    let keep_enrolling = async |_| -> Result<()> {
+        loop {
+            let number = enrolled.fetch_add(1, Ordering::Relaxed);
+            enrol(server, format!("bulk-{number}"), file.clone()).await?;
         }
-        Ok(())
     };
-    let (sample, start) = (searcher.sample(), Instant::now());
-    let outcomes = std::thread::scope(|threads| {
-        let workers =
-            Vec::from_iter((0..rayon::current_num_threads()).map(|_| threads.spawn(enrol)));
-        let outcomes = threads
-            .spawn(|| runtime.block_on(each(node, searcher, &sample, Manner::Default)))
-            .join();
-        stop.store(true, Ordering::Relaxed);
-        workers.into_iter().try_for_each(|worker| worker.join().unwrap())?;
-        outcomes.unwrap()
-    })?;
-    report
-        .figure("busy_images_per_s", enrolled.into_inner() as f64 / start.elapsed().as_secs_f64());
+    let (clients, start) = ((0..rayon::current_num_threads()).map(keep_enrolling), Instant::now());
+    let outcomes = tokio::select! {
+        outcomes = run(server, 1, plainly(sample)) => outcomes?,
+        failure = try_join_all(clients) => return failure.map(drop),
+    };
+    let images = enrolled.load(Ordering::Relaxed) as f64;
+    report.figure("busy_images_per_s", images / start.elapsed().as_secs_f64());
     report_times(&outcomes, "busy", report);
     report.ratio("busy_vs_idle_p99", "busy_p99_ms", "sample_p99_ms");
     Ok(())

@@ -28,4 +28,5 @@ pub use access::tokens::new_secret;
 pub use api::{grpc, http};
 pub use coordinator::{Coordinator, Settings};
 pub use gallery::calibrate::MIN_PRINTS as MIN_CALIBRATION_PRINTS;
+pub use metastore::names::print_id;
 pub use metastore::store::KeyValues;

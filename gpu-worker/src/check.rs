@@ -5,9 +5,7 @@ use std::time::Instant;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 use ridgeline_fingerprint::matcher::{Effort, Matcher};
-use ridgeline_fingerprint::{
-    Calibration, IndexChoice, IndexScores, Probe, TEMPLATE_PPI, Template, Votes, lsh,
-};
+use ridgeline_fingerprint::{Calibration, Probe, TEMPLATE_PPI, Template};
 use ridgeline_synth::{Difficulty, Finger, Print};
 use serde::{Deserialize, Serialize};
 
@@ -130,14 +128,7 @@ impl Trial {
 
 /// The index score and the final score, in bits.
 fn scores_of(calibration: &Calibration, probe: &Probe, print: &Template) -> [f32; 2] {
-    let (query, entry) = (&probe.minutia_query, &print.entry);
-    let index = calibration.index_bits(probe, IndexChoice::Fused)(IndexScores {
-        patch: calibration.patch_weights.score(&probe.hypotheses, &entry.patches),
-        votes: Votes {
-            mcc: query.votes(&entry.cylinders, lsh::keys),
-            descriptor: query.descriptor_votes(&entry.cylinders, &entry.signs),
-        },
-    });
+    let index = calibration.fused_score(probe, &print.entry);
     let matcher = Matcher::new(probe, &calibration.score_model);
     let comparison = matcher.compare(&print.detail, &print.pose, index, Effort::FULL);
     [index.0, calibration.reranked.bits(comparison.raw).0]

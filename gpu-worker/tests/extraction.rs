@@ -6,9 +6,7 @@ use image::{GrayImage, Luma, imageops};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
-use ridgeline_fingerprint::{
-    Bits, IndexChoice, IndexScores, Minutia, Point, Probe, Radians, Template, Votes, lsh,
-};
+use ridgeline_fingerprint::{Bits, Minutia, Point, Probe, Radians, Template};
 use ridgeline_synth::{Class, Difficulty, Finger, Print};
 use ridgeline_worker::{
     Content, Device, ExtractError, Extractor, Impression, Markup, Mirror, Models, Runtime,
@@ -49,19 +47,7 @@ fn reranked(probe: &Probe, print: &Template) -> f32 {
 }
 
 fn indexed(probe: &Probe, print: &Template) -> f32 {
-    let calibration = MODELS.calibration();
-    let patch = calibration.patch_weights.score(&probe.hypotheses, &print.entry.patches);
-    let mcc = probe.minutia_query.votes(&print.entry.cylinders, lsh::keys);
-    let scores = IndexScores {
-        patch,
-        votes: Votes {
-            mcc,
-            descriptor: probe
-                .minutia_query
-                .descriptor_votes(&print.entry.cylinders, &print.entry.signs),
-        },
-    };
-    calibration.index_bits(probe, IndexChoice::Fused)(scores).0
+    MODELS.calibration().fused_score(probe, &print.entry).0
 }
 
 fn assert_finds_mate(probe: &Probe) {

@@ -13,6 +13,7 @@ use ridgeline_node::{
 use ridgeline_proto::link::Link;
 use ridgeline_proto::peer::{Cluster, Node, Role};
 use ridgeline_shard_node::ShardNode;
+use ridgeline_worker::service::WorkerService;
 
 use crate::settings::{DEFAULT_MAX_SEARCHES, InferenceSettings};
 use crate::{gauges, gpu_worker, shard_node};
@@ -39,10 +40,11 @@ impl Default for EmbeddedSettings {
 }
 
 pub struct Embedded {
-    pub(super) coordinator: Arc<Coordinator>,
-    pub(super) directory: Arc<Directory>,
+    pub coordinator: Arc<Coordinator>,
+    pub directory: Arc<Directory>,
+    pub shards: ShardNode,
+    pub worker: (Node, Arc<WorkerService>),
     pub(super) metrics: Metrics,
-    shards: ShardNode,
     _folder: DataFolder,
 }
 
@@ -70,7 +72,9 @@ impl Embedded {
         gauges::of_worker(&metrics, worker.clone());
         gauges::of_host(&metrics, "shards", shards.host().clone(), shard_id);
         gauges::of_host(&metrics, "metadata", coordinator.host().clone(), own_id);
-        directory.attach(ready(worker_node), observed(gpu_worker::routes(worker), &metrics));
+        let worker = (ready(worker_node), worker);
+        directory
+            .attach(worker.0.clone(), observed(gpu_worker::routes(worker.1.clone()), &metrics));
         directory.attach(
             ready(describe(shard_id, Role::ShardNode)),
             observed(shard_node::routes(&shards), &metrics),
@@ -82,7 +86,7 @@ impl Embedded {
         if folder.cluster().is_none() {
             folder.enter(&cluster)?;
         }
-        let embedded = Self { coordinator, directory, metrics, shards, _folder: folder };
+        let embedded = Self { coordinator, directory, metrics, shards, worker, _folder: folder };
         embedded.coordinator.start(cluster).await?;
         embedded.coordinator.allocator.finish_galleries().await?;
         embedded.coordinator.allocator.erase_retired().await?;

@@ -75,7 +75,7 @@ fn too_large(Totals { prints, .. }: Totals, bytes: u64, claim: &Claim) -> Error 
 }
 
 impl StateMachine for Shard {
-    const DERIVED_KEYS: Option<u8> = Some(stored::SEGMENTS[0]);
+    const DERIVED_KEYS: &'static [u8] = &index::DERIVED_KEYS;
 
     fn load(_: GroupId, data: &Data, memory: &Memory) -> Result<Self> {
         let totals: Totals = stored::decode(data.get(stored::TOTALS)?)?.unwrap_or_default();

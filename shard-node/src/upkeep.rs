@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use prost::Message;
 use ridgeline_consensus::{Result, View};
-use ridgeline_index::{FULL_PRINTS, SEAL_PRINTS, Segment};
+use ridgeline_index::{FULL_PRINTS, SEAL_PRINTS};
 
-use crate::index::{Body, Index, Part};
+use crate::index::{Body, Index, Part, build_segment, postings_key};
 use crate::stored::{self, Row, StoredSegment};
 use crate::{Generation, Shard};
 
-const MERGED_AT_ONCE: usize = 4;
+/// A segment of up to this many prints is merged with its neighbours, once they make a full one.
+const SMALL_PRINTS: usize = FULL_PRINTS / 4;
 
 /// What planning needs to know of a part.
 #[derive(Clone, Copy)]
@@ -57,16 +58,16 @@ fn plan(parts: &[Shape], tolerated: f32) -> Option<Range<usize>> {
     if let Some(part) = parts.iter().position(is_due) {
         return Some(part..part + 1);
     }
-    let size_class = |part: &Shape| {
-        [SEAL_PRINTS, FULL_PRINTS / MERGED_AT_ONCE]
-            .into_iter()
-            .position(|most| part.sealed && part.rows <= most)
-    };
-    let are_alike = |run: &[Shape]| {
-        size_class(&run[0])
-            .is_some_and(|class| run.iter().all(|part| size_class(part) == Some(class)))
-    };
-    parts.windows(MERGED_AT_ONCE).position(are_alike).map(|first| first..first + MERGED_AT_ONCE)
+    let (mut first, mut rows) = (0, 0);
+    for (number, part) in parts.iter().enumerate() {
+        rows += part.rows;
+        if !part.sealed || part.rows > SMALL_PRINTS {
+            (first, rows) = (number + 1, 0);
+        } else if rows > FULL_PRINTS - SEAL_PRINTS {
+            return Some(first..number + 1);
+        }
+    }
+    None
 }
 
 /// The parts are sealed or full, so none of them changes meanwhile, and new ones only follow.
@@ -79,34 +80,25 @@ fn rewrite(
     let parts = &index.parts[range.clone()];
     let (rows, dropped): (Vec<Row>, Vec<Row>) =
         parts.iter().flat_map(|part| &part.rows).partition(|row| index.is_live(row));
-    let segments: Vec<Arc<Segment>> = (parts.iter())
-        .map(|part| match &part.body {
-            Body::Open(tail) => Arc::new(tail.seal()),
-            Body::Sealed(segment) => segment.clone(),
-        })
-        .collect();
-    let segment = match &segments[..] {
-        [only] if dropped.is_empty() => only.clone(),
-        _ => {
-            let segments: Vec<&Segment> = segments.iter().map(|segment| &**segment).collect();
-            Arc::new(Segment::merge(&segments, |part, position| {
-                index.is_live(&parts[part].rows[position])
-            }))
-        }
-    };
+    let (mut segment, is_compact) = build_segment(&view.data, generation, &rows)?;
+    let postings = segment.postings.take_if(|_| is_compact);
 
     view.data.write_derived(|changes| {
         for part in parts {
             changes.delete(stored::segment_key(generation, part.rows[0].number));
+            changes.delete(postings_key(generation, &part.rows));
         }
-        if let Some(first) = rows.first() {
-            let rows = rows.iter().map(|row| row.number).collect();
-            let value = StoredSegment { rows, segment: segment.to_bytes() }.encode_to_vec();
-            changes.put(stored::segment_key(generation, first.number), value);
+        let Some(first) = rows.first() else { return };
+        let numbers = rows.iter().map(|row| row.number).collect();
+        let value = StoredSegment { rows: numbers, segment: segment.to_bytes() }.encode_to_vec();
+        changes.put(stored::segment_key(generation, first.number), value);
+        if let Some(postings) = postings {
+            changes.put(postings_key(generation, &rows), postings.to_bytes());
         }
     })?;
 
-    let part = (!rows.is_empty()).then(|| Arc::new(Part { rows, body: Body::Sealed(segment) }));
+    let body = Body::Sealed(Arc::new(segment));
+    let part = (!rows.is_empty()).then(|| Arc::new(Part { rows, body }));
     view.machine.change(None, |contents| {
         let index = contents.index_mut(generation);
         index.parts.splice(range, part);
@@ -136,7 +128,7 @@ mod tests {
             }
         }
         let rows: Vec<_> = parts.iter().map(|part| part.rows).collect();
-        assert_eq!(rows, [8192, 8192, 2048, 512, 512, 512]);
+        assert_eq!(rows, [[8192; 2].as_slice(), &[512; 7]].concat());
     }
 
     #[test]

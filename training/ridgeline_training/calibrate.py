@@ -4,7 +4,6 @@ Patch weights and the re-ranker learn from the probes of training fingers. Curve
 margin come from the probes of held-out fingers. The IQ network learns from both.
 """
 
-import itertools
 import logging
 from dataclasses import asdict
 from pathlib import Path
@@ -24,6 +23,8 @@ log = logging.getLogger(__name__)
 PIPELINE = 3
 WEIGHT_MARGIN = 0.1
 LEVELLED_AT_BITS = 8
+# A quarter as many pairs of descriptors vote as with 0, and held-out mates score no lower.
+DESCRIPTOR_LENIENCE = -6
 
 
 def write_starting_point(models: Path) -> dict[str, object]:
@@ -34,6 +35,8 @@ def write_starting_point(models: Path) -> dict[str, object]:
         "pipeline": PIPELINE,
         "patch_weights": {"weights": [1 / PATCHES] * PATCHES},
         "patch_share": 0.5,
+        "descriptor_share": 0.5,
+        "descriptor_lenience": DESCRIPTOR_LENIENCE,
         "judge": {"linear": [], "bias": 0, "units": []},
         "iq_margin": 0,
     } | dict.fromkeys(("patch", "mcc", "fused", "reranked"), line)
@@ -119,10 +122,14 @@ def _levelling(scores: Scores, impostors: np.ndarray) -> list[float]:
 
 
 def _fusion(mates: np.ndarray, impostors: np.ndarray) -> tuple[list[float], Curve]:
-    """The three indexes' shares that lift the weak mates most, and the curve of that sum."""
+    """The three indexes' shares that lift the weak mates most, and the curve of that sum.
+
+    The MCC index gets none. Beside the descriptors it finds no more mates of a probe with an image,
+    and it would take four fifths of the gallery's memory.
+    """
     options = []
-    for patch, mcc in itertools.product((0.1, 0.15, 0.2, 0.3, 0.4), (0.05, 0.1, 0.2, 0.3)):
-        shares = [patch, mcc, round(1 - patch - mcc, 2)]
+    for patch in (0.1, 0.15, 0.2, 0.3, 0.4):
+        shares = [patch, 0, round(1 - patch, 2)]
         curve = fit_curve(impostors @ shares)
         options.append((np.minimum(curve(mates @ shares), 12).mean(), shares, curve))
     return max(options)[1:]

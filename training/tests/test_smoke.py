@@ -15,7 +15,7 @@ from ridgeline_training import ridge_files, ridge_networks, scenery
 from ridgeline_training.inference import open_network
 from ridgeline_training.manifest import read_manifest
 from ridgeline_training.ridge_maps import Reader
-from ridgeline_training.scorer import PROGRAMS
+from ridgeline_training.scorer import NETWORKS, PROGRAMS
 
 BUILT_IN = Path(__file__).resolve().parents[2] / "gpu-worker/models"
 # Runs the bundle's command where no library but PyTorch and NumPy can be imported.
@@ -72,6 +72,17 @@ def test_the_trained_models_find_a_mate(folder):
     manifests = ["--enrolled", prints / "gallery.csv", "--probes", prints / "probes-plain.csv"]
     summary = json.loads(ridgeline("eval", "--json", "--models", models, *manifests))
     assert summary["ranks"][0]["share"] >= 0.9
+
+
+def test_calibrating_alone_keeps_the_networks_and_needs_no_labels(folder, monkeypatch):
+    monkeypatch.setattr(command, "label", None)
+    monkeypatch.setattr(command, "calibrate", lambda scorer, *_: calibrated.append(scorer))
+    calibrated = []
+    train(folder, "--calibrate", "--effort", "0.02")
+
+    (scorer,) = calibrated
+    for name in (f"{network}.onnx" for network in NETWORKS):
+        assert (scorer.models / name).read_bytes() == (BUILT_IN / name).read_bytes()
 
 
 def test_pose_and_patches_train_from_nothing(folder):

@@ -78,6 +78,7 @@ pub struct Extractor {
     patches: Network,
     descriptors: Option<Network>,
     iq: Network,
+    makes_compact_templates: bool,
 }
 
 impl Extractor {
@@ -90,6 +91,7 @@ impl Extractor {
             patches: runtime.load(models, models::PATCHES)?,
             descriptors: optional(models::DESCRIPTORS)?,
             iq: runtime.load(models, models::IQ)?,
+            makes_compact_templates: !models.calibration().fuses_mcc(),
         })
     }
 
@@ -100,7 +102,8 @@ impl Extractor {
         let pose = pose::Belief::about(&self.pose, &finger, pose::upright_prior)?.likeliest();
         let patches = patch_vectors::describe(&self.patches, &finger, &[pose])?.remove(0);
         let detail = self.detail(&finger)?;
-        let entry = minutia_query::entry(patches, &detail, &pose);
+        let mut entry = minutia_query::entry(patches, &detail, &pose);
+        entry.is_compact = self.makes_compact_templates;
         Ok(Template { pose, entry, detail })
     }
 

@@ -18,7 +18,7 @@ struct Space {
     disk: Arc<dyn Disk>,
     /// Of the replicated keys and of the derived ones.
     prefixes: [Vec<u8>; 2],
-    derived_keys: Option<u8>,
+    derived_keys: &'static [u8],
     withdrawn: OnceLock<Error>,
 }
 
@@ -27,7 +27,7 @@ impl Data {
         disk: Arc<dyn Disk>,
         group: GroupId,
         slot: Slot,
-        derived_keys: Option<u8>,
+        derived_keys: &'static [u8],
     ) -> Self {
         let prefixes = data_prefixes(group, slot);
         Self(Arc::new(Space { disk, prefixes, derived_keys, withdrawn: OnceLock::new() }))
@@ -99,7 +99,7 @@ impl Data {
     }
 
     fn space_of(&self, key: &[u8]) -> &[u8] {
-        let is_derived = self.0.derived_keys.is_some_and(|first| key.starts_with(&[first]));
+        let is_derived = key.first().is_some_and(|first| self.0.derived_keys.contains(first));
         &self.0.prefixes[usize::from(is_derived)]
     }
 
@@ -185,7 +185,7 @@ mod tests {
     #[test]
     fn changes_take_effect_in_order_and_in_their_own_group() {
         let disk = Arc::new(MemoryDisk::default());
-        let (data, neighbour) = (Data::new(disk.clone(), 1, 0, None), Data::new(disk, 2, 0, None));
+        let (data, neighbour) = (Data::new(disk.clone(), 1, 0, &[]), Data::new(disk, 2, 0, &[]));
         for data in [&data, &neighbour] {
             data.write_derived(|changes| {
                 ["a1", "a2", "b"].iter().for_each(|k| changes.put(*k, ""))
@@ -208,7 +208,7 @@ mod tests {
 
     #[test]
     fn withdrawn_data_fails_rather_than_reads_as_empty() {
-        let data = Data::new(Arc::new(MemoryDisk::default()), 1, 0, None);
+        let data = Data::new(Arc::new(MemoryDisk::default()), 1, 0, &[]);
         data.withdraw();
         assert!(data.get(b"a").is_err());
         assert!(data.scan(b"", b"", |_, _| Ok(true)).is_err());

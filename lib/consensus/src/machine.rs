@@ -6,9 +6,9 @@ use crate::{Changes, Data, GroupId, Memory, Result};
 
 /// A group's state lives in its [`Data`]. The machine holds what is derived from that, if anything.
 pub trait StateMachine: Send + Sync + Sized + 'static {
-    /// The first byte of the keys that [`Data::write_derived`] writes, if it is used. Their values
+    /// The first bytes of the keys that [`Data::write_derived`] writes, if it is used. Their values
     /// are stored apart from the others, and skip the write-ahead log.
-    const DERIVED_KEYS: Option<u8> = None;
+    const DERIVED_KEYS: &'static [u8] = &[];
 
     /// Called at start and for a received snapshot, and may take long. A new group's data is empty.
     fn load(group: GroupId, data: &Data, memory: &Memory) -> Result<Self>;

@@ -199,7 +199,7 @@ mod tests {
     fn chunks() -> Vec<SnapshotChunk> {
         let disk = Arc::new(MemoryDisk::default());
         disk.write(vec![Record::default().put(7)], Durability::Synced).unwrap();
-        let data = Data::new(disk.clone(), 7, 0, None);
+        let data = Data::new(disk.clone(), 7, 0, &[]);
         data.write_derived(|changes| changes.put("list", vec![1; 2 * CHUNK_BYTES])).unwrap();
         let content = Some(Content::Message(RaftMessage::default()));
         let mut chunks = Vec::new();

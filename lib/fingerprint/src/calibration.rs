@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::descriptor::MAX_LENIENCE;
+use crate::lsh::keys;
 use crate::matcher::{PairNetwork, ScoreModel};
 use crate::patches::PatchWeights;
-use crate::{Bits, Probe};
+use crate::{Bits, IndexEntry, Probe};
 
 /// A probe unlike any that the levelling was fitted to is moved by no more than this log factor.
 const MAX_LEVELLING: f32 = 1.0;
@@ -19,10 +21,14 @@ pub enum IndexChoice {
     Descriptor,
 }
 
-impl IndexChoice {
-    pub fn reads(self, index: Self) -> bool {
-        self == Self::Fused || self == index
-    }
+/// Which indexes a search reads, and how.
+#[derive(Clone, Copy, Debug)]
+pub struct IndexSettings<'a> {
+    /// `None` leaves the patches out.
+    pub patch_weights: Option<&'a PatchWeights>,
+    pub reads_mcc: bool,
+    /// See [`Calibration::descriptor_lenience`]. `None` leaves the descriptors out.
+    pub descriptor_lenience: Option<i8>,
 }
 
 /// What the indexes say of one print.
@@ -60,9 +66,35 @@ pub struct Curve {
 impl Curve {
     #[inline]
     pub fn bits(&self, raw: f32) -> Bits {
-        let next = self.knots.partition_point(|knot| knot.0 < raw).clamp(1, self.knots.len() - 1);
+        self.on_stretch(self.knots.partition_point(|knot| knot.0 < raw), raw)
+    }
+
+    #[inline]
+    fn on_stretch(&self, knots_below: usize, raw: f32) -> Bits {
+        let next = knots_below.clamp(1, self.knots.len() - 1);
         let ((x0, y0), (x1, y1)) = (self.knots[next - 1], self.knots[next]);
         Bits((y0 + (raw - x0) * (y1 - y0) / (x1 - x0)).max(0.0))
+    }
+
+    /// Gives what [`Self::bits`] does, and sooner for a whole gallery: a table replaces the search.
+    fn tabulated(&self) -> impl Fn(f32) -> Bits + Sync + '_ {
+        const CELLS: usize = 4096;
+        let (first, last) = (self.knots[0].0, self.knots[self.knots.len() - 1].0);
+        let scale = (CELLS - 1) as f32 / (last - first);
+        let cell = move |raw: f32| ((raw - first) * scale).clamp(0.0, (CELLS - 1) as f32) as u32;
+        // The knots of earlier cells are below every score in a cell.
+        let mut below = vec![self.knots.len() as u32; CELLS];
+        for (number, knot) in self.knots.iter().enumerate().rev() {
+            let after = number.checked_sub(1).map_or(0, |it| cell(self.knots[it].0) + 1);
+            (after..=cell(knot.0)).for_each(|cell| below[cell as usize] = number as u32);
+        }
+        move |raw| {
+            let mut knots_below = below[cell(raw) as usize] as usize;
+            while self.knots.get(knots_below).is_some_and(|knot| knot.0 < raw) {
+                knots_below += 1;
+            }
+            self.on_stretch(knots_below, raw)
+        }
     }
 
     fn rises(&self) -> bool {
@@ -81,6 +113,10 @@ pub struct Calibration {
     /// See [`Self::descriptor_normaliser`]. Models before pipeline 3 have zeros.
     #[serde(default)]
     pub descriptor_levelling: [f32; 2],
+    /// What is added to the agreement of two descriptors before it is counted as a vote. Below 0,
+    /// fewer pairs vote and the scan is quicker.
+    #[serde(default)]
+    pub descriptor_lenience: i8,
     /// These two indexes' shares of the fused score. The rest is the MCC index's.
     pub patch_share: f32,
     #[serde(default)]
@@ -105,7 +141,27 @@ impl Calibration {
     pub fn is_valid(&self) -> bool {
         let curves = [&self.patch, &self.mcc, &self.fused, &self.reranked];
         curves.into_iter().chain(&self.descriptor).all(Curve::rises)
+            && (-MAX_LENIENCE..=MAX_LENIENCE).contains(&self.descriptor_lenience)
             && self.score_model.pair_network.as_ref().is_none_or(PairNetwork::is_valid)
+    }
+
+    /// Whether the MCC index has a share of the fused score.
+    pub fn fuses_mcc(&self) -> bool {
+        self.mcc_share() > 1e-3
+    }
+
+    fn mcc_share(&self) -> f32 {
+        1.0 - self.patch_share - self.descriptor_share
+    }
+
+    pub fn index_settings(&self, choice: IndexChoice) -> IndexSettings<'_> {
+        let is_fused = choice == IndexChoice::Fused;
+        let reads = |index| is_fused || choice == index;
+        IndexSettings {
+            patch_weights: reads(IndexChoice::Patch).then_some(&self.patch_weights),
+            reads_mcc: choice == IndexChoice::Mcc || is_fused && self.fuses_mcc(),
+            descriptor_lenience: reads(IndexChoice::Descriptor).then_some(self.descriptor_lenience),
+        }
     }
 
     /// What the IQ rules take off an IQ, since half of all mates score below their prediction. It
@@ -128,6 +184,17 @@ impl Calibration {
         probe.minutia_query.vote_normaliser() * level.clamp(-MAX_LEVELLING, MAX_LEVELLING).exp()
     }
 
+    /// The fused score that a search would give one print, by the reference functions of the indexes.
+    pub fn fused_score(&self, probe: &Probe, entry: &IndexEntry) -> Bits {
+        let (query, IndexEntry { patches, cylinders, signs, .. }) = (&probe.minutia_query, entry);
+        let votes = Votes {
+            mcc: if self.fuses_mcc() { query.votes(cylinders, keys) } else { 0 },
+            descriptor: query.descriptor_votes(cylinders, signs, self.descriptor_lenience),
+        };
+        let patch = self.patch_weights.score(&probe.hypotheses, patches);
+        self.index_bits(probe, IndexChoice::Fused)(IndexScores { patch, votes })
+    }
+
     /// The function that turns this probe's index scores into bits.
     pub fn index_bits(
         &self,
@@ -136,21 +203,23 @@ impl Calibration {
     ) -> impl Fn(IndexScores) -> Bits + Sync + '_ {
         let vote_normaliser = probe.minutia_query.vote_normaliser();
         let descriptor_normaliser = self.descriptor_normaliser(probe);
-        let mcc_share = 1.0 - self.patch_share - self.descriptor_share;
+        let mcc_share = self.fuses_mcc().then(|| self.mcc_share());
+        let [patch, mcc, fused] = [&self.patch, &self.mcc, &self.fused].map(Curve::tabulated);
+        let descriptor = self.descriptor.as_ref().map(Curve::tabulated);
         move |scores| {
-            let patch = || scores.patch.map_or(Bits(0.0), |raw| self.patch.bits(raw));
-            let mcc = || self.mcc.bits(scores.votes.mcc as f32 / vote_normaliser);
+            let patch = || scores.patch.map_or(Bits(0.0), &patch);
+            let mcc = || mcc(scores.votes.mcc as f32 / vote_normaliser);
             let descriptor = || {
                 let raw = scores.votes.descriptor as f32 / descriptor_normaliser;
-                self.descriptor.as_ref().map_or(Bits(0.0), |curve| curve.bits(raw))
+                descriptor.as_ref().map_or(Bits(0.0), |bits| bits(raw))
             };
             match choice {
                 IndexChoice::Patch => patch(),
                 IndexChoice::Mcc => mcc(),
                 IndexChoice::Descriptor => descriptor(),
-                IndexChoice::Fused => self.fused.bits(
+                IndexChoice::Fused => fused(
                     self.patch_share * patch().0
-                        + mcc_share * mcc().0
+                        + mcc_share.map_or(0.0, |share| share * mcc().0)
                         + self.descriptor_share * descriptor().0,
                 ),
             }
@@ -167,6 +236,17 @@ mod tests {
         let curve =
             Curve { knots: vec![(1.0, 0.0), (2.0, 4.0), (4.0, 6.0)], measured_to: Bits(4.0) };
         assert_eq!([0.0, 1.5, 3.0, 10.0].map(|raw| curve.bits(raw).0), [0.0, 2.0, 5.0, 12.0]);
+    }
+
+    #[test]
+    fn a_table_gives_the_same_bits_as_the_search() {
+        let raws = [-3.0, 0.1, 0.1001, 0.1002, 0.5, 7.0, 900.0];
+        let knots = raws.iter().zip(0..).map(|(&raw, at): (_, u8)| (raw, f32::from(at * at)));
+        let curve = Curve { knots: knots.collect(), measured_to: Bits(4.0) };
+        let table = curve.tabulated();
+        for raw in raws.iter().flat_map(|raw| [-1.0, -5e-5, 0.0, 5e-5, 0.3].map(|by| raw + by)) {
+            assert_eq!(table(raw), curve.bits(raw), "{raw}");
+        }
     }
 
     #[test]

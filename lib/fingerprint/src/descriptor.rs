@@ -10,6 +10,8 @@ pub const SCALE: f32 = 256.0;
 
 /// Under one unrelated pair in a hundred looks up more than this, and earns a vote.
 pub const ORDINARY_AGREEMENT: i8 = 30;
+/// With more, either way, a look-up could overflow.
+pub const MAX_LENIENCE: i8 = 15;
 const TABLE_STEP: f32 = 25.6;
 
 /// The dot product of two says how alike they are. A short one is not to be trusted.
@@ -31,9 +33,11 @@ impl Descriptor {
         signs::negatives(&self.0)
     }
 
-    /// What the index makes of a probe's.
-    pub fn tables(&self) -> Tables {
-        signs::tables(&self.0, TABLE_STEP)
+    /// What the index makes of a probe's. Every look-up gives `lenience` more.
+    pub fn tables(&self, lenience: i8) -> Tables {
+        let mut tables = signs::tables(&self.0, TABLE_STEP);
+        tables[0] = tables[0].map(|entry| entry + lenience);
+        tables
     }
 
     pub(crate) fn to_bytes(self) -> [u8; DIMENSIONS] {

@@ -28,6 +28,8 @@ pub struct Wave {
 
 impl Wave {
     const MAX_PACE: f32 = 1.5;
+    /// That of ridges 17 pixels apart, which is wider than the extractor reads.
+    const MIN_STORED_PACE: u8 = 62;
 
     /// `normal` crosses the ridges and lies between 0 and pi. `pace` is radians a pixel, and
     /// `analytic` has the wave's phase and amplitude.
@@ -39,6 +41,30 @@ impl Wave {
             pace: byte(pace / Self::MAX_PACE),
             phase: (analytic.angle().0 / TAU * 256.0).round() as i32 as u8,
             amplitude: byte(analytic.length()),
+        }
+    }
+
+    /// The bits of a stored wave go, from the lowest, to clarity (4), normal (7), pace (5), phase (5)
+    /// and amplitude (3). It must be of the foreground.
+    pub(crate) fn packed(self) -> [u8; 3] {
+        let steps = |value: u8, step: u32| (u32::from(value) + step / 2) / step;
+        let bits = steps(self.clarity, 17)
+            | steps(self.normal, 2).min(127) << 4
+            | steps(self.pace.saturating_sub(Self::MIN_STORED_PACE), 5).min(31) << 11
+            | (steps(self.phase, 8) % 32) << 16
+            | steps(self.amplitude, 36) << 21;
+        let [first, second, third, _] = bits.to_le_bytes();
+        [first, second, third]
+    }
+
+    #[inline]
+    pub(crate) fn unpacked([first, second, third]: [u8; 3]) -> Self {
+        Self {
+            clarity: ((first & 15) * 17).max(1),
+            normal: (first >> 4 | (second & 7) << 4) * 2,
+            pace: Self::MIN_STORED_PACE + (second >> 3) * 5,
+            phase: (third & 31) * 8,
+            amplitude: (third >> 5) * 36,
         }
     }
 

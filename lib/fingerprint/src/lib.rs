@@ -19,9 +19,10 @@ pub mod probe;
 pub mod reduction;
 pub mod signs;
 pub mod template;
+pub mod vectorised;
 
 pub use bits::Bits;
-pub use calibration::{Calibration, IndexChoice, IndexScores, Votes};
+pub use calibration::{Calibration, IndexChoice, IndexScores, IndexSettings, Votes};
 pub use detail::Detail;
 pub use geometry::{Minutia, Point, Pose, Radians};
 pub use patches::Hypothesis;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::descriptor::{Descriptor, MAX_CLOSENESS, closeness};
 use crate::mcc::{CELL_CENTRES, CELLS, Cylinder, LAYERS};
 use crate::signs::look_up;
+use crate::vectorised::vectorised;
 use crate::{Minutia, Point, Radians};
 
 pub const FUNCTIONS: usize = MAX_CLOSENESS;
@@ -26,37 +27,48 @@ const SEED: u64 = 0x5249_4447_454c_494e;
 /// The key of each function, or `None` where it tells too little.
 pub type Keys = [Option<u32>; FUNCTIONS];
 
-/// The cells that each function reads in each layer.
-pub struct HashFunctions([[[u8; BITS_A_LAYER]; LAYERS]; FUNCTIONS]);
+/// For each layer and each of its bits in a key, the cell that each function reads.
+pub struct HashFunctions([[[u64; FUNCTIONS]; BITS_A_LAYER]; LAYERS]);
 
 static LOCAL: LazyLock<HashFunctions> = LazyLock::new(|| HashFunctions::drawn(covers));
 
 impl HashFunctions {
     /// Each function draws from the cells that it `covers`.
     pub fn drawn(covers: impl Fn(usize, Point) -> bool) -> Self {
-        let mut state = SEED;
-        Self(std::array::from_fn(|function| {
-            std::array::from_fn(|_| {
-                let mut cells: Vec<u8> = (0..CELLS as u8)
-                    .filter(|&cell| covers(function, CELL_CENTRES[usize::from(cell)]))
-                    .collect();
-                std::array::from_fn(|_| {
+        let (mut layers, mut state) = ([[[0; FUNCTIONS]; BITS_A_LAYER]; LAYERS], SEED);
+        for function in 0..FUNCTIONS {
+            for layer in &mut layers {
+                let mut cells = Vec::from_iter(0..CELLS);
+                cells.retain(|&cell| covers(function, CELL_CENTRES[cell]));
+                for bit in layer {
                     state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                    cells.swap_remove((state >> 33) as usize % cells.len())
-                })
-            })
-        }))
+                    bit[function] = cells.swap_remove((state >> 33) as usize % cells.len()) as u64;
+                }
+            }
+        }
+        Self(layers)
     }
 
     /// Keys have 24 bits, and need a few ones to tell minutiae apart.
     pub fn keys(&self, cylinder: &Cylinder) -> Keys {
-        std::array::from_fn(|function| {
-            let mut key = 0;
-            for (cells, layer) in self.0[function].iter().zip(cylinder.0) {
-                key = cells.iter().fold(key, |key, cell| key << 1 | (layer >> cell & 1) as u32);
-            }
-            (key.count_ones() >= MIN_ONES).then_some(key)
-        })
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut keys = [0_u64; FUNCTIONS];
+                for (bits, layer) in self.0.iter().zip(cylinder.0) {
+                    for cells in bits {
+                        for (key, cell) in keys.iter_mut().zip(cells) {
+                            *key = *key << 1 | layer >> cell & 1;
+                        }
+                    }
+                }
+                let mut kept = [None; FUNCTIONS];
+                for (kept, key) in kept.iter_mut().zip(keys) {
+                    *kept = (key.count_ones() >= MIN_ONES).then_some(key as u32);
+                }
+                kept
+            },
+        )
     }
 }
 
@@ -176,8 +188,8 @@ impl MinutiaQuery {
     }
 
     /// The votes by how well each voter's descriptor agrees with the signs of the print's.
-    pub fn descriptor_votes(&self, print: &[PlacedCylinder], signs: &[u64]) -> u32 {
-        let tables = Vec::from_iter(self.descriptors.iter().map(Descriptor::tables));
+    pub fn descriptor_votes(&self, print: &[PlacedCylinder], signs: &[u64], lenience: i8) -> u32 {
+        let tables = Vec::from_iter(self.descriptors.iter().map(|it| it.tables(lenience)));
         self.count(print, |voter, minutia| {
             let both = tables.get(voter).zip(signs.get(minutia));
             both.map_or(0, |(tables, &signs)| closeness(look_up(tables, signs)).into())

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::vectorised::{LANES, vectorised};
 use crate::{Minutia, Point, Radians};
 
 /// Cells of the 8 x 8 grid whose centre lies in the disk.
@@ -36,34 +37,56 @@ pub struct Cylinder(pub [u64; LAYERS]);
 impl Cylinder {
     /// The cylinder of each minutia, in the same order.
     pub fn of_all(minutiae: &[Minutia]) -> Vec<Self> {
-        (0..minutiae.len()).map(|centre| Self::around(centre, minutiae)).collect()
+        let mut centres = [[0.0; CELLS.next_multiple_of(LANES)]; 2];
+        for (cell, centre) in CELL_CENTRES.iter().enumerate() {
+            (centres[0][cell], centres[1][cell]) = (centre.x, centre.y);
+        }
+        let around = |centre| {
+            vectorised(
+                #[inline(always)]
+                || Self::around(centre, minutiae, &centres),
+            )
+        };
+        (0..minutiae.len()).map(around).collect()
     }
 
-    fn around(centre: usize, minutiae: &[Minutia]) -> Self {
+    #[inline(always)]
+    fn around<const N: usize>(
+        centre: usize,
+        minutiae: &[Minutia],
+        [xs, ys]: &[[f32; N]; 2],
+    ) -> Self {
+        const REACH: f32 = RADIUS + 3.0 * SIGMA_SPACE;
         let (origin, axis) = (minutiae[centre], minutiae[centre].direction.unit());
-        let mut cells = [[0.0; LAYERS]; CELLS];
-        for (index, neighbour) in minutiae.iter().enumerate() {
-            let offset = (neighbour.position - origin.position).unturned(axis);
-            let doubtful = neighbour.quality < MIN_NEIGHBOUR_QUALITY;
-            if index == centre || doubtful || offset.length() > RADIUS + 3.0 * SIGMA_SPACE {
-                continue;
+        let mut layers = [[0.0; N]; LAYERS];
+        // Which minutiae are neighbours cannot be predicted, so this does not branch on it.
+        let (mut neighbours, mut count) = (vec![origin; minutiae.len()], 0);
+        for (index, other) in minutiae.iter().enumerate() {
+            let offset = other.position - origin.position;
+            let counts = (index != centre) & (other.quality >= MIN_NEIGHBOUR_QUALITY);
+            neighbours[count] = *other;
+            count += usize::from(counts & (offset.dot(offset) <= REACH * REACH));
+        }
+        for neighbour in &neighbours[..count] {
+            let offset = neighbour.position - origin.position;
+            let (offset, mut densities) = (offset.unturned(axis), [0.0; N]);
+            for (cell, density) in densities.iter_mut().enumerate() {
+                let gap = (offset - Point::new(xs[cell], ys[cell])) * (1.0 / SIGMA_SPACE);
+                let peak = if gap.dot(gap) <= 9.0 { 1.0 / (SIGMA_SPACE * TAU.sqrt()) } else { 0.0 };
+                *density = peak * exp(-0.5 * gap.dot(gap));
             }
             let shares = layer_shares(neighbour.direction - origin.direction);
-            for (cell, &cell_centre) in cells.iter_mut().zip(CELL_CENTRES.iter()) {
-                let gap = offset - cell_centre;
-                if gap.dot(gap) > 10.0 * SIGMA_SPACE * SIGMA_SPACE {
-                    continue;
-                }
-                let sigmas = gap.length() / SIGMA_SPACE;
-                if sigmas <= 3.0 {
-                    let density = (-0.5 * sigmas * sigmas).exp() / (SIGMA_SPACE * TAU.sqrt());
-                    cell.iter_mut().zip(shares).for_each(|(sum, share)| *sum += density * share);
+            for (layer, share) in layers.iter_mut().zip(shares) {
+                for (sum, density) in layer.iter_mut().zip(densities) {
+                    *sum += density * share;
                 }
             }
         }
-        Self(std::array::from_fn(|layer| {
-            (0..CELLS).map(|cell| u64::from(cells[cell][layer] >= THRESHOLD) << cell).sum()
-        }))
+        Self(
+            layers.map(|sums| {
+                (0..CELLS).map(|cell| u64::from(sums[cell] >= THRESHOLD) << cell).sum()
+            }),
+        )
     }
 
     pub fn ones(&self) -> u32 {
@@ -71,7 +94,7 @@ impl Cylinder {
     }
 
     /// From 0 to 1, over the cells in `seen`, which both prints show.
-    #[inline]
+    #[inline(always)]
     pub fn similarity(&self, other: &Self, seen: u64) -> f32 {
         let (mut mine, mut theirs, mut different) = (0, 0, 0);
         for (a, b) in self.0.iter().zip(other.0) {
@@ -89,14 +112,29 @@ impl Cylinder {
 }
 
 /// The mass that a Gaussian around `direction` has in each layer.
+#[inline(always)]
 fn layer_shares(direction: Radians) -> [f32; LAYERS] {
     let height = TAU / LAYERS as f32;
     // The logistic curve follows the normal distribution function to within 0.01.
-    let below = |angle: f32| 1.0 / (1.0 + (-1.702 * angle / SIGMA_DIRECTION).exp());
-    std::array::from_fn(|layer| {
-        let gap = direction.distance(Radians((layer as f32 + 0.5) * height - PI));
-        below(gap + height / 2.0) - below(gap - height / 2.0)
-    })
+    let below = |angle: f32| 1.0 / (1.0 + exp(-1.702 * angle / SIGMA_DIRECTION));
+    let mut shares = [0.0; LAYERS];
+    for (layer, share) in shares.iter_mut().enumerate() {
+        let gap = (direction.0 - ((layer as f32 + 0.5) * height - PI)).abs();
+        let gap = if gap > PI { TAU - gap } else { gap };
+        *share = below(gap + height / 2.0) - below(gap - height / 2.0);
+    }
+    shares
+}
+
+/// Right to about five digits between -10 and 2. Unlike the library's, it is vectorised.
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    let t = if x > -16.0 { x / 16.0 } else { -1.0 };
+    let mut value = 1.0;
+    for order in [7.0, 6.0, 5.0, 4.0, 3.0, 2.0, 1.0] {
+        value = 1.0 + value * t * (1.0 / order);
+    }
+    (0..4).fold(value, |value, _| value * value)
 }
 
 #[cfg(test)]

@@ -1,16 +1,18 @@
 //! A segment as bytes: its arrays, nearly as they lie in memory, so that loading is quick.
 //!
 //! All numbers are little-endian. `RLSG`, a `u32` version, the arrays in the order of `to_bytes`,
-//! each a `u32` count and its items, and last the CRC-32 of all that went before.
+//! each a `u32` count and its items, and last the CRC-32 of all that went before. A segment
+//! without postings has four empty arrays in their place. Postings alone have two arrays: where
+//! each packed bucket ends, and their bytes.
 
 use ridgeline_fingerprint::lsh::Place;
 use ridgeline_fingerprint::patches::PATCHES;
 
-use crate::Segment;
-use crate::minutiae::{MinutiaIndex, PostingLists, Site, Sites};
+use crate::minutiae::{BUCKETS, MinutiaIndex, PostingLists, Site, Sites};
 use crate::pages::on_huge_pages;
 use crate::patches::{PatchVectors, TILE_LANES, Tile};
 use crate::signs::{LANES, Signs};
+use crate::{Query, Segment};
 
 const MAGIC: &[u8; 4] = b"RLSG";
 const VERSION: u32 = 1;
@@ -29,29 +31,20 @@ pub enum SegmentError {
 
 impl Segment {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut writer = Writer(on_huge_pages(self.resident_bytes() + 128));
-        writer.0.extend(MAGIC);
-        writer.0.extend(VERSION.to_le_bytes());
-
-        let Self { patches, minutiae: MinutiaIndex { sites, lists, signs } } = self;
+        let mut writer = Writer::new(self.resident_bytes());
+        let Self { patches, minutiae: MinutiaIndex { sites, signs }, postings } = self;
         writer.array((0..self.len()).map(|position| patches.valid(position).to_le_bytes()));
         for patch in 0..PATCHES {
             writer.array(patches.tiles(patch).map(|tile| tile.to_bytes()));
         }
         writer.array(sites.all().iter().map(site_to_bytes));
-        writer.array(lists.buckets.iter().map(|start| start.to_le_bytes()));
-        writer.array(lists.remainders.iter().map(|remainder| remainder.to_le_bytes()));
-        writer.array(lists.starts.iter().map(|start| start.to_le_bytes()));
-        writer.array(lists.words.iter().map(|word| word.to_le_bytes()));
+        postings.as_ref().unwrap_or(&PostingLists::default()).write(&mut writer);
         if !signs.is_empty() {
             let of_minutia =
                 |number: usize| signs[number / LANES].get(number % LANES).to_le_bytes();
             writer.array((0..sites.all().len()).map(of_minutia));
         }
-
-        let Writer(mut bytes) = writer;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        writer.finish()
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, SegmentError> {
@@ -59,20 +52,62 @@ impl Segment {
 
         let patches = read_patches(&mut reader)?;
         let sites = Sites::new(reader.array(site_from_bytes)?);
-        let lists = PostingLists {
+        let postings = PostingLists::read(&mut reader)?;
+        let signs =
+            if reader.0.is_empty() { Vec::new() } else { reader.array(u64::from_le_bytes)? };
+        let signs_fit = [0, sites.all().len()].contains(&signs.len());
+        if !(reader.0.is_empty() && signs_fit) {
+            return Err(SegmentError::Inconsistent);
+        }
+        Ok(Self { patches, minutiae: MinutiaIndex { sites, signs: Signs::pack(&signs) }, postings })
+    }
+}
+
+impl PostingLists {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (mut ends, mut bytes) = (Vec::new(), Vec::new());
+        for bucket in self.packed_buckets() {
+            bytes.extend(bucket);
+            ends.push(bytes.len() as u32);
+        }
+        let mut writer = Writer::new(bytes.len() + size_of_val(&*ends));
+        writer.array(ends.into_iter().map(u32::to_le_bytes));
+        writer.array(bytes.into_iter().map(u8::to_le_bytes));
+        writer.finish()
+    }
+
+    /// The lists that the query does not read may be left out.
+    pub fn from_bytes(bytes: &[u8], query: &Query) -> Result<Self, SegmentError> {
+        let mut reader = Reader(checked_arrays(bytes)?);
+        let starts = [vec![0], reader.array(|end| u32::from_le_bytes(end) as usize)?].concat();
+        let bytes = reader.items::<1>()?.as_flattened();
+        if starts.len() != BUCKETS + 1 || !starts.is_sorted() || starts[BUCKETS] != bytes.len() {
+            return Err(SegmentError::Inconsistent);
+        }
+        let wanted = query.minutiae.buckets();
+        let buckets = wanted.into_iter().map(|at| (at, &bytes[starts[at]..starts[at + 1]]));
+        Self::from_packed_buckets(buckets).ok_or(SegmentError::Inconsistent)
+    }
+
+    fn write(&self, writer: &mut Writer) {
+        writer.array(self.buckets.iter().map(|start| start.to_le_bytes()));
+        writer.array(self.remainders.iter().map(|remainder| remainder.to_le_bytes()));
+        writer.array(self.starts.iter().map(|start| start.to_le_bytes()));
+        writer.array(self.words.iter().map(|word| word.to_le_bytes()));
+    }
+
+    fn read(reader: &mut Reader) -> Result<Option<Self>, SegmentError> {
+        let lists = Self {
             buckets: reader.array(u32::from_le_bytes)?,
             remainders: reader.array(u16::from_le_bytes)?,
             starts: reader.array(u32::from_le_bytes)?,
             words: reader.array(u16::from_le_bytes)?,
         };
-
-        let signs =
-            if reader.0.is_empty() { Vec::new() } else { reader.array(u64::from_le_bytes)? };
-        let signs_fit = [0, sites.all().len()].contains(&signs.len());
-        if !(reader.0.is_empty() && lists.is_consistent() && signs_fit) {
-            return Err(SegmentError::Inconsistent);
+        match lists.resident_bytes() {
+            0 => Ok(None),
+            _ if lists.is_consistent() => Ok(Some(lists)),
+            _ => Err(SegmentError::Inconsistent),
         }
-        Ok(Self { patches, minutiae: MinutiaIndex { sites, lists, signs: Signs::pack(&signs) } })
     }
 }
 
@@ -119,6 +154,18 @@ fn site_from_bytes([x, y, direction, low, high]: [u8; 5]) -> Site {
 struct Writer(Vec<u8>);
 
 impl Writer {
+    fn new(bytes: usize) -> Self {
+        let mut bytes = on_huge_pages(bytes + 128);
+        bytes.extend(MAGIC);
+        bytes.extend(VERSION.to_le_bytes());
+        Self(bytes)
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        self.0.extend(crc32fast::hash(&self.0).to_le_bytes());
+        self.0
+    }
+
     fn array<const SIZE: usize>(&mut self, items: impl ExactSizeIterator<Item = [u8; SIZE]>) {
         self.0.extend((items.len() as u32).to_le_bytes());
         self.0.extend(items.flatten());

@@ -20,14 +20,15 @@ mod tail;
 
 pub use encoding::SegmentError;
 pub use kernels::Kernel;
+pub use minutiae::PostingLists;
 pub use query::Query;
 pub use segment::Segment;
 pub use tail::Tail;
 
 /// The length at which a tail is worth sealing.
 pub const SEAL_PRINTS: usize = 512;
-/// The size to merge segments up to. Smaller ones spend more on keys, and larger ones outgrow the
-/// cache during a scan.
+/// The size to merge segments up to. Smaller ones spend more on keys and are gated more coarsely, and
+/// larger ones outgrow the cache during a scan.
 pub const FULL_PRINTS: usize = 8192;
 /// The most prints that a segment can hold.
 pub const MAX_PRINTS: usize = 1 << 16;

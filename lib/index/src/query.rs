@@ -1,7 +1,6 @@
 //! A probe, prepared once for any number of scans.
 
-use ridgeline_fingerprint::patches::PatchWeights;
-use ridgeline_fingerprint::{IndexChoice, Probe};
+use ridgeline_fingerprint::{IndexSettings, Probe};
 
 use crate::Kernel;
 use crate::patches::SignQuery;
@@ -9,22 +8,29 @@ use crate::scans::{MinutiaScan, PatchQuery};
 
 pub struct Query {
     pub(crate) patches: Option<(SignQuery, PatchQuery)>,
-    pub(crate) minutiae: Option<MinutiaScan>,
+    pub(crate) minutiae: MinutiaScan,
     pub(crate) kernel: Kernel,
 }
 
 impl Query {
-    /// An index that `choice` leaves out is not read, and its score stays at the default.
-    pub fn new(probe: &Probe, weights: &PatchWeights, choice: IndexChoice) -> Self {
+    /// An index that the settings leave out is not read, and its score stays at the default.
+    pub fn new(probe: &Probe, settings: IndexSettings) -> Self {
         let Probe { hypotheses, minutia_query, .. } = probe;
         let patches =
-            || (SignQuery::new(hypotheses, weights), PatchQuery::new(hypotheses, weights));
+            |weights| (SignQuery::new(hypotheses, weights), PatchQuery::new(hypotheses, weights));
         Self {
-            patches: choice.reads(IndexChoice::Patch).then(patches),
-            minutiae: (choice != IndexChoice::Patch)
-                .then(|| MinutiaScan::new(minutia_query, choice)),
+            patches: settings.patch_weights.map(patches),
+            minutiae: MinutiaScan::new(minutia_query, &settings),
             kernel: Kernel::fastest(),
         }
+    }
+
+    pub fn reads_patches(&self) -> bool {
+        self.patches.is_some()
+    }
+
+    pub fn reads_postings(&self) -> bool {
+        self.minutiae.reads_postings
     }
 
     /// Scans with this kernel in place of the fastest. The scores are the same.

@@ -3,7 +3,7 @@
 use ridgeline_fingerprint::matcher::Screen;
 use ridgeline_fingerprint::{IndexEntry, IndexScores, Votes};
 
-use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter};
+use crate::minutiae::{MinutiaIndex, MinutiaIndexWriter, PostingLists};
 use crate::patches::PatchVectors;
 use crate::scans::supports;
 use crate::{MAX_PRINTS, Query};
@@ -11,6 +11,8 @@ use crate::{MAX_PRINTS, Query};
 pub struct Segment {
     pub(crate) patches: PatchVectors,
     pub(crate) minutiae: MinutiaIndex,
+    /// The MCC index, which is most of the bytes. Whoever takes it out passes it back to what needs it.
+    pub postings: Option<PostingLists>,
 }
 
 impl Segment {
@@ -19,37 +21,22 @@ impl Segment {
     /// # Panics
     /// With more than [`MAX_PRINTS`] entries.
     pub fn build<'a>(entries: impl IntoIterator<Item = &'a IndexEntry>) -> Self {
+        Self::write(entries, MinutiaIndexWriter::default())
+    }
+
+    pub(crate) fn write<'a>(
+        entries: impl IntoIterator<Item = &'a IndexEntry>,
+        mut minutiae: MinutiaIndexWriter,
+    ) -> Self {
         let mut patches = PatchVectors::default();
-        let mut minutiae = MinutiaIndexWriter::default();
         for entry in entries {
-            minutiae.push(next_position(&patches), entry);
+            assert!(patches.len() < MAX_PRINTS, "a segment holds at most {MAX_PRINTS} prints");
+            minutiae.push(patches.len() as u16, entry);
             patches.push(&entry.patches);
         }
-        Self::finish(patches, minutiae)
-    }
-
-    /// The prints for which `keep(part, position)` holds, in their order. Nothing of the others
-    /// remains.
-    ///
-    /// # Panics
-    /// When more than [`MAX_PRINTS`] are kept.
-    pub fn merge(parts: &[&Self], keep: impl Fn(usize, usize) -> bool) -> Self {
-        let mut patches = PatchVectors::default();
-        let mut minutiae = MinutiaIndexWriter::default();
-        for (part, segment) in parts.iter().enumerate() {
-            let mut new_positions = vec![None; segment.len()];
-            for position in (0..segment.len()).filter(|&position| keep(part, position)) {
-                new_positions[position] = Some(next_position(&patches));
-                patches.push_from(&segment.patches, position);
-            }
-            minutiae.push_from(&segment.minutiae, &new_positions);
-        }
-        Self::finish(patches, minutiae)
-    }
-
-    fn finish(mut patches: PatchVectors, minutiae: MinutiaIndexWriter) -> Self {
         patches.shrink_to_fit();
-        Self { patches, minutiae: minutiae.finish() }
+        let (minutiae, postings) = minutiae.finish();
+        Self { patches, minutiae, postings }
     }
 
     pub fn len(&self) -> usize {
@@ -62,15 +49,17 @@ impl Segment {
 
     /// The memory of all that the scans read.
     pub fn resident_bytes(&self) -> usize {
-        self.patches.resident_bytes() + self.minutiae.resident_bytes()
+        let postings = self.postings.as_ref().map_or(0, PostingLists::resident_bytes);
+        self.patches.resident_bytes() + self.minutiae.resident_bytes() + postings
     }
 
-    /// The votes for each position.
-    pub fn votes(&self, query: &Query) -> Vec<Votes> {
-        match &query.minutiae {
-            Some(minutiae) => minutiae.scan(&self.minutiae, self.len(), query.kernel),
-            None => vec![Votes::default(); self.len()],
-        }
+    /// The votes for each position. `taken_out` serves if the segment lacks its postings.
+    ///
+    /// # Panics
+    /// When the query reads postings, and there are none.
+    pub fn votes(&self, query: &Query, taken_out: Option<&PostingLists>) -> Vec<Votes> {
+        let postings = self.postings.as_ref().or(taken_out);
+        query.minutiae.scan(&self.minutiae, postings, self.len(), query.kernel)
     }
 
     /// A quick estimate of each position's patch score. Minus infinity stands for none.
@@ -97,12 +86,7 @@ impl Segment {
     /// The exact scores of each position.
     pub fn scan(&self, query: &Query) -> Vec<IndexScores> {
         let patches = self.score_patches(query, &Vec::from_iter(0..self.len()));
-        let scores = patches.into_iter().zip(self.votes(query));
+        let scores = patches.into_iter().zip(self.votes(query, None));
         scores.map(|(patch, votes)| IndexScores::new(patch, votes)).collect()
     }
-}
-
-fn next_position(patches: &PatchVectors) -> u16 {
-    assert!(patches.len() < MAX_PRINTS, "a segment holds at most {MAX_PRINTS} prints");
-    patches.len() as u16
 }

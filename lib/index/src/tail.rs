@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use ridgeline_fingerprint::IndexEntry;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES};
 
-use crate::Segment;
+use crate::minutiae::MinutiaIndexWriter;
+use crate::{Query, Segment};
 
 /// A search that follows a push indexes at most this many prints again.
 const BATCH_PRINTS: usize = 64;
@@ -21,7 +22,8 @@ pub struct Tail {
 #[derive(Default)]
 struct Batch {
     entries: Vec<Arc<IndexEntry>>,
-    segment: OnceLock<Segment>,
+    /// Without postings, which is ten times as quick to build, and with them.
+    segments: [OnceLock<Segment>; 2],
 }
 
 impl Tail {
@@ -31,7 +33,7 @@ impl Tail {
         let open = self.batches.pop_if(|batch| batch.entries.len() < BATCH_PRINTS);
         let mut entries = open.map_or_else(Vec::new, |batch| batch.entries.clone());
         entries.push(Arc::new(entry));
-        self.batches.push(Arc::new(Batch { entries, segment: OnceLock::new() }));
+        self.batches.push(Arc::new(Batch { entries, ..Batch::default() }));
     }
 
     pub fn len(&self) -> usize {
@@ -43,19 +45,21 @@ impl Tail {
     }
 
     pub fn resident_bytes(&self) -> usize {
-        let built = self.batches.iter().filter_map(|batch| batch.segment.get());
+        let built = self.batches.iter().flat_map(|batch| &batch.segments).filter_map(OnceLock::get);
         self.entry_bytes + built.map(Segment::resident_bytes).sum::<usize>()
     }
 
-    /// Segments that hold the prints in the order pushed.
-    pub fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.batches.iter().map(|batch| {
-            batch.segment.get_or_init(|| Segment::build(batch.entries.iter().map(Arc::as_ref)))
+    /// Segments that hold the prints in the order pushed, with all that the query reads.
+    pub fn segments(&self, query: &Query) -> impl Iterator<Item = &Segment> {
+        let reads_postings = query.reads_postings();
+        self.batches.iter().map(move |batch| {
+            batch.segments[usize::from(reads_postings)].get_or_init(|| {
+                let writer = match reads_postings {
+                    true => MinutiaIndexWriter::default(),
+                    false => MinutiaIndexWriter::without_postings(),
+                };
+                Segment::write(batch.entries.iter().map(Arc::as_ref), writer)
+            })
         })
-    }
-
-    /// One segment with the same prints at the same positions.
-    pub fn seal(&self) -> Segment {
-        Segment::build(self.batches.iter().flat_map(|batch| &batch.entries).map(Arc::as_ref))
     }
 }

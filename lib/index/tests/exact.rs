@@ -11,13 +11,20 @@ use ridgeline_fingerprint::mcc::Cylinder;
 use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, Patches};
 use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::{
-    Bits, Detail, Hypothesis, IndexChoice, IndexEntry, IndexScores, Minutia, Point, Pose, Probe,
+    Bits, Detail, Hypothesis, IndexEntry, IndexScores, IndexSettings, Minutia, Point, Pose, Probe,
     Radians, Votes,
 };
-use ridgeline_index::{Kernel, Query, Segment, SegmentError, Tail};
+use ridgeline_index::{Kernel, PostingLists, Query, Segment, SegmentError, Tail};
 
 const WEIGHTS: PatchWeights =
     PatchWeights { weights: [0.23, 0.05, 0.11, 0.04, 0.09, 0.17, 0.1, 0.06, 0.12, 0.03] };
+
+const LENIENCE: i8 = -6;
+const FUSED: IndexSettings = IndexSettings {
+    patch_weights: Some(&WEIGHTS),
+    reads_mcc: true,
+    descriptor_lenience: Some(LENIENCE),
+};
 
 /// Draws from the raw stream only, which stays the same in every version of `rand`.
 struct Generator {
@@ -72,6 +79,7 @@ impl Generator {
                 .map(|_| PlacedCylinder { place: self.place(), cylinder: self.cylinder() })
                 .collect(),
             signs: Vec::new(),
+            is_compact: false,
         };
         (0..count).map(entry).collect()
     }
@@ -127,14 +135,18 @@ fn reference(probe: &Probe, entries: &[IndexEntry]) -> Vec<IndexScores> {
         patch: WEIGHTS.score(&probe.hypotheses, &entry.patches),
         votes: Votes {
             mcc: probe.minutia_query.votes(&entry.cylinders, keys),
-            descriptor: probe.minutia_query.descriptor_votes(&entry.cylinders, &entry.signs),
+            descriptor: probe.minutia_query.descriptor_votes(
+                &entry.cylinders,
+                &entry.signs,
+                LENIENCE,
+            ),
         },
     };
     entries.iter().map(scores).collect()
 }
 
 fn fused(probe: &Probe) -> Query {
-    Query::new(probe, &WEIGHTS, IndexChoice::Fused)
+    Query::new(probe, FUSED)
 }
 
 fn assert_exact(segment: &Segment, probe: &Probe, entries: &[IndexEntry]) {
@@ -150,7 +162,7 @@ fn every_kernel_gives_the_reference_scores() {
     for seed in 0..68 {
         let mut generator = Generator::new(seed as u64);
         let mut entries = generator.entries(seed, 60);
-        let (hypotheses, voters) = (generator.below(49), generator.below(40));
+        let (hypotheses, voters) = (generator.below(49), generator.below(90));
         let mut probe = generator.probe(hypotheses, voters, seed % (MAX_GATES + 1));
         if seed % 3 > 0 {
             Generator::describe(&mut entries, &mut probe);
@@ -219,7 +231,7 @@ fn every_kernel_gives_chosen_prints_the_support_that_the_reference_does() {
 }
 
 #[test]
-fn a_segment_of_several_pages_with_hot_keys_is_exact_after_storage_and_a_merge() {
+fn a_segment_of_several_pages_with_hot_keys_is_exact_with_its_postings_stored_apart() {
     let mut generator = Generator::new(100);
     let mut entries = generator.entries(4200, 70);
     assert!(entries.iter().map(|entry| entry.cylinders.len()).sum::<usize>() > 2 << 16);
@@ -227,26 +239,17 @@ fn a_segment_of_several_pages_with_hot_keys_is_exact_after_storage_and_a_merge()
     let mut probes =
         [(6, 1), (6, 3), (12, 9)].map(|(voters, gates)| generator.probe(5, voters, gates));
     probes.iter_mut().for_each(|probe| Generator::describe(&mut entries, probe));
-    let stored = Segment::from_bytes(&Segment::build(&entries).to_bytes()).unwrap();
-    let merged = Segment::merge(&[&stored], |_, position| position > 0);
-    entries.remove(0);
-    probes.iter().for_each(|probe| assert_exact(&merged, probe, &entries));
-}
-
-#[test]
-fn merging_keeps_the_chosen_prints_in_order_and_nothing_of_the_others() {
-    let mut generator = Generator::new(101);
-    let parts = [17, 0, 1, 40].map(|count| generator.entries(count, 40));
-    let keep = |part: usize, position: usize| !(part + position).is_multiple_of(3);
-    let mut kept = Vec::new();
-    for (part, entries) in parts.iter().enumerate() {
-        kept.extend((0..entries.len()).filter(|&at| keep(part, at)).map(|at| entries[at].clone()));
+    let mut built = Segment::build(&entries);
+    let postings = built.postings.take().unwrap().to_bytes();
+    let stored = Segment::from_bytes(&built.to_bytes()).unwrap();
+    assert!(stored.postings.is_none());
+    for probe in &probes {
+        let wanted = PostingLists::from_bytes(&postings, &fused(probe)).unwrap();
+        let expected = Vec::from_iter(reference(probe, &entries).into_iter().map(|it| it.votes));
+        for kernel in Kernel::available() {
+            assert!(stored.votes(&fused(probe).with_kernel(kernel), Some(&wanted)) == expected);
+        }
     }
-
-    let segments = parts.each_ref().map(Segment::build);
-    assert_exact(&Segment::merge(&segments.each_ref(), keep), &generator.probe(9, 30, 8), &kept);
-    let emptied = Segment::merge(&segments.each_ref(), |_, _| false);
-    assert_eq!(emptied.to_bytes(), Segment::build([]).to_bytes());
 }
 
 #[test]
@@ -260,13 +263,12 @@ fn a_tail_is_searchable_after_every_push_and_its_clones_stay_as_they_were() {
         tail.push(entry.clone());
     }
 
-    let expected = reference(&probe, &entries);
+    let (expected, query) = (reference(&probe, &entries), fused(&probe));
     for (length, snapshot) in snapshots.iter().enumerate() {
         assert_eq!(snapshot.len(), length);
-        let scores = snapshot.segments().flat_map(|segment| segment.scan(&fused(&probe)));
+        let scores = snapshot.segments(&query).flat_map(|segment| segment.scan(&query));
         assert_eq!(Vec::from_iter(scores), expected[..length]);
     }
-    assert_exact(&tail.seal(), &probe, &entries);
 }
 
 #[test]
@@ -275,7 +277,10 @@ fn one_index_alone_leaves_the_other_score_at_its_default() {
     let (mut entries, mut probe) = (generator.entries(20, 40), generator.probe(8, 20, 4));
     Generator::describe(&mut entries, &mut probe);
     let segment = Segment::build(&entries);
-    let scan = |choice| segment.scan(&Query::new(&probe, &WEIGHTS, choice));
+    let scan = |patch_weights, reads_mcc, descriptor_lenience| {
+        let settings = IndexSettings { patch_weights, reads_mcc, descriptor_lenience };
+        segment.scan(&Query::new(&probe, settings))
+    };
 
     let all = reference(&probe, &entries);
     let has_all =
@@ -288,9 +293,9 @@ fn one_index_alone_leaves_the_other_score_at_its_default() {
             votes: Votes { mcc, descriptor },
         }))
     };
-    assert_eq!(scan(IndexChoice::Patch), only(|it| (it.patch, 0, 0)));
-    assert_eq!(scan(IndexChoice::Mcc), only(|it| (None, it.votes.mcc, 0)));
-    assert_eq!(scan(IndexChoice::Descriptor), only(|it| (None, 0, it.votes.descriptor)));
+    assert_eq!(scan(Some(&WEIGHTS), false, None), only(|it| (it.patch, 0, 0)));
+    assert_eq!(scan(None, true, None), only(|it| (None, it.votes.mcc, 0)));
+    assert_eq!(scan(None, false, Some(LENIENCE)), only(|it| (None, 0, it.votes.descriptor)));
 }
 
 #[test]

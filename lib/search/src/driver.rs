@@ -1,7 +1,6 @@
 //! One search, from an extracted probe to its candidates.
 
 use std::mem::take;
-use std::time::{Duration, Instant};
 
 use ridgeline_fingerprint::probe::Reading;
 use ridgeline_fingerprint::reduction::{Histogram, Shortlist};
@@ -46,8 +45,6 @@ pub struct Outcome {
     pub reported: Vec<ScoredPrint>,
     /// The shards that were left out, if the plan allows a partial search.
     pub missing: Vec<u32>,
-    /// How long the scan, the cut with its exact scores and screen, and the re-ranking took.
-    pub times: [Duration; 3],
 }
 
 pub async fn search(
@@ -65,21 +62,18 @@ pub async fn search(
         subjects: plan.subjects.clone(),
         report_subjects: plan.report_subjects.clone(),
         after_rows: shards.groups().into_iter().zip(query.after_rows.iter().copied()).collect(),
-        estimate: !plan.exact,
+        estimate: true,
         conditions: plan.conditions.clone(),
         ..ScoreRequest::default()
     };
     let mut fanout = Fanout::new(shards, request, calibration, plan.allow_partial);
 
     // 1. Every shard estimates an index score for each print, and the histograms are merged.
-    let started = Instant::now();
     let estimates = fanout.score().await?;
-    let scored = Instant::now();
     let plan = &plan.for_passing(&estimates, fanout.excluded());
 
     // 2. One cut-off is drawn for the whole gallery, so the answer does not depend on sharding.
     let mut shortlist = cut(&mut fanout, &estimates, plan, iq, calibration.margin(iq)).await?;
-    let shortlisted = Instant::now();
 
     // 3. Every shard compares its prints above the cut-off in detail, and the lists are merged.
     let wide_margin = calibration.wide_margin(iq).filter(|_| plan.widens());
@@ -114,7 +108,6 @@ pub async fn search(
         scores: found.scores,
         reported: found.reported,
         missing: found.missing,
-        times: [scored - started, shortlisted - scored, shortlisted.elapsed()],
     })
 }
 

@@ -30,9 +30,6 @@ pub struct Plan {
     pub bounds: Bounds,
     pub allow_partial: bool,
     pub histogram: bool,
-    /// Uses no estimates and no screen, and compares the whole shortlist in full. It is the
-    /// reference against which the benchmark measures what those shortcuts lose.
-    pub exact: bool,
 }
 
 impl Plan {
@@ -77,7 +74,6 @@ impl Plan {
             bounds,
             allow_partial: options.allow_partial,
             histogram: options.histogram,
-            exact: false,
         })
     }
 
@@ -154,7 +150,7 @@ impl Plan {
         RerankRequest {
             level: shortlist.cutoff.level.0.into(),
             ties: shortlist.cutoff.ties,
-            thorough_level: if self.exact { 0 } else { shortlist.thorough.0.into() },
+            thorough_level: shortlist.thorough.0.into(),
             min_screen_score: shortlist.min_screen_score.0.into(),
             top: self.top,
             rerank: self.rerank,

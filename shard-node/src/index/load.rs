@@ -7,7 +7,7 @@ use prost::Message;
 use ridgeline_consensus::{Claim, Data, Error, Result};
 use ridgeline_index::Segment;
 
-use super::{BYTES_A_PRINT, Body, Index, Part};
+use super::{BYTES_A_PRINT, Body, DERIVED_KEYS, Index, Part};
 use crate::stored::{self, Row, StoredSegment};
 use crate::{Generation, catalogue};
 
@@ -19,8 +19,9 @@ pub fn load(data: &Data, claim: &mut Claim) -> Result<Option<Indexes>> {
         // Segments are derived, so even a shard's only replica can do without them. If the damage
         // is elsewhere, the second try meets it again.
         Err(damage @ Error::Damaged(_)) => {
-            let end = [stored::SEGMENTS[0] + 1];
-            data.write_derived(|changes| changes.delete_range(stored::SEGMENTS, end))?;
+            data.write_derived(|changes| {
+                DERIVED_KEYS.into_iter().for_each(|kind| changes.delete_range([kind], [kind + 1]));
+            })?;
             tracing::warn!(%damage, "building a shard's segments again from its templates");
             load_stored(data, claim)
         }

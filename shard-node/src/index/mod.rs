@@ -3,15 +3,23 @@
 //! Which prints share a segment is each replica's own affair, and changes no score.
 
 mod load;
+mod postings;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use ridgeline_consensus::{Data, Error, Result};
 use ridgeline_fingerprint::IndexEntry;
-use ridgeline_index::{SEAL_PRINTS, Segment, Tail};
+use ridgeline_fingerprint::patches::Patches;
+use ridgeline_index::{Query, SEAL_PRINTS, Segment, Tail};
 
 pub use self::load::load;
-use crate::stored::Row;
+pub use self::postings::{postings_key, votes_from_disk};
+use crate::stored::{self, Row};
+use crate::{Generation, catalogue};
+
+/// The first bytes of the keys of what can be built again from the templates.
+pub const DERIVED_KEYS: [u8; 2] = [postings::POSTINGS, stored::SEGMENTS[0]];
 
 /// About what a rolled print takes, for the sizes that have not been measured.
 pub const BYTES_A_PRINT: u64 = 8192;
@@ -71,9 +79,9 @@ impl Index {
 
 impl Part {
     /// They hold the rows in order.
-    pub fn segments(&self) -> Vec<&Segment> {
+    pub fn segments(&self, query: &Query) -> Vec<&Segment> {
         match &self.body {
-            Body::Open(tail) => tail.segments().collect(),
+            Body::Open(tail) => tail.segments(query).collect(),
             Body::Sealed(segment) => vec![segment],
         }
     }
@@ -85,4 +93,17 @@ impl Part {
                 Body::Sealed(segment) => segment.resident_bytes(),
             }
     }
+}
+
+/// Indexes the templates of these rows, and says whether all are compact. A print that has been
+/// deleted meanwhile keeps its position, with nothing in it.
+pub fn build_segment(data: &Data, generation: Generation, rows: &[Row]) -> Result<(Segment, bool)> {
+    let blank = || IndexEntry { is_compact: true, ..IndexEntry::of_patches(Patches::none()) };
+    let entry = |row: &Row| match catalogue::template(data, generation, row.print)? {
+        Some(template) => Ok(template.entry),
+        None if data.get(&stored::row_key(generation, row.number))?.is_none() => Ok(blank()),
+        None => Err(data.mark_damaged(Error::damaged("a template is missing"))),
+    };
+    let entries: Vec<_> = rows.iter().map(entry).collect::<Result<_>>()?;
+    Ok((Segment::build(&entries), entries.iter().all(|entry| entry.is_compact)))
 }

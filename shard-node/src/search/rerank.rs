@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use rayon::prelude::*;
 use ridgeline_consensus::Claim;
 use ridgeline_fingerprint::Bits;
-use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
+use ridgeline_fingerprint::matcher::{Comparison, Matcher};
 use ridgeline_proto::peer::{RerankRequest, RerankResponse, ScoredPrint};
 use ridgeline_proto::{Code, Result};
 
@@ -95,7 +95,7 @@ fn claim_for(shortlist: usize, scores: &Scores) -> Result<Claim> {
 /// lowest if the screen stops it.
 fn compare<'a>(
     hit: Hit<'a>,
-    Scores { generation, calibration, .. }: &Scores,
+    Scores { generation, calibration, compared: earlier, .. }: &Scores,
     matcher: &Matcher,
     request: &RerankRequest,
 ) -> Result<Option<Compared<'a>>> {
@@ -108,12 +108,19 @@ fn compare<'a>(
     if is_screened_out(&hit, request) {
         return Ok(Some(compared(Comparison::default())));
     }
-    Ok(catalogue::template(hit.data, *generation, hit.row.print)?.map(|template| {
-        let compare = |effort| matcher.compare(&template.detail, &template.pose, hit.bits, effort);
-        let bar = calibration.min_quick_score.filter(|_| is_staged);
-        let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
-        compared(dismissed.unwrap_or_else(|| compare(Effort::FULL)))
-    }))
+    let key = (hit.row.print, hit.bits.0.to_bits(), is_staged);
+    if let Some(comparison) = earlier.lock().unwrap().remove(&key) {
+        return Ok(Some(compared(comparison)));
+    }
+    let Some(template) = catalogue::template(hit.data, *generation, hit.row.print)? else {
+        return Ok(None);
+    };
+    let bar = calibration.min_quick_score.filter(|_| is_staged);
+    let comparison = matcher.compare_in_stages(&template, hit.bits, bar);
+    if request.keep && earlier.lock().unwrap().len() < ALWAYS_COMPARED as usize {
+        earlier.lock().unwrap().insert(key, comparison.clone());
+    }
+    Ok(Some(compared(comparison)))
 }
 
 /// One row for each known finger of a subject, and one for each print of an unknown finger.

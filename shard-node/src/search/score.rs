@@ -1,6 +1,6 @@
 //! The first step: gives every print its index score, or an estimate of it.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -16,7 +16,7 @@ use super::filter::Filter;
 use super::pool::Cancelled;
 use super::scores::{ScoredPart, Scores};
 use crate::attributes::TagTable;
-use crate::index::{Index, Part};
+use crate::index::{Index, Part, votes_from_disk};
 use crate::stored::{Row, subject_hash};
 use crate::{Generation, Shard};
 
@@ -58,10 +58,11 @@ pub fn score(
         ScoredIndex::Descriptor => IndexChoice::Descriptor,
     };
     let mut scores = Scores {
-        query: Query::new(&probe, &calibration.patch_weights, choice),
+        query: Query::new(&probe, calibration.index_settings(choice)),
         generation: request.generation,
         reported: hashes(&request.report_subjects),
         parts: Vec::new(),
+        compared: Default::default(),
         probe,
         calibration,
         choice,
@@ -71,7 +72,7 @@ pub fn score(
     (scores.parts, excluded) = estimate(&scores, &Filter::of(&request), &indexes, cancelled)?;
     let excluded: Histogram = excluded.into_iter().flatten().collect();
     response.excluded = (excluded.total() > 0).then(|| excluded.encode().into());
-    response.estimated = choice.reads(IndexChoice::Patch);
+    response.estimated = scores.query.reads_patches();
     if response.estimated && !request.estimate {
         scores.rescore(0, cancelled)?;
         response.estimated = false;
@@ -97,7 +98,7 @@ fn whole_index(view: View<Shard>, generation: Generation, after: u64) -> Result<
 
 /// Also gives the scores of the prints that only the conditions kept out.
 fn estimate(
-    Scores { probe, calibration, choice, query, .. }: &Scores,
+    Scores { probe, calibration, generation, choice, query, .. }: &Scores,
     filter: &Filter,
     indexes: &[Scanned],
     cancelled: &Cancelled,
@@ -115,9 +116,13 @@ fn estimate(
             return Ok(None);
         }
         let (mut patches, mut votes) = (Vec::new(), Vec::new());
-        for segment in part.segments() {
+        for segment in part.segments(query) {
             patches.extend(segment.estimate_patches(query));
-            votes.extend(segment.votes(query));
+            votes.extend(if query.reads_postings() && segment.postings.is_none() {
+                votes_from_disk(data, *generation, &part.rows, segment, query)?
+            } else {
+                segment.votes(query, None)
+            });
         }
         let scores =
             patches.iter().zip(&votes).map(|(&patch, &votes)| IndexScores::new(patch, votes));
@@ -137,6 +142,6 @@ fn estimate(
     parts.into_par_iter().with_max_len(1).map(score_part).filter_map(Result::transpose).collect()
 }
 
-fn hashes(subjects: &[String]) -> HashSet<u64> {
-    subjects.iter().map(|subject| subject_hash(subject)).collect()
+fn hashes(subjects: &[String]) -> Vec<u64> {
+    Vec::from_iter(BTreeSet::from_iter(subjects.iter().map(|subject| subject_hash(subject))))
 }

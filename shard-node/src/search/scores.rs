@@ -1,7 +1,7 @@
 //! The index scores of a search, as they are kept between its steps.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use ridgeline_consensus::{Claim, Data};
@@ -16,7 +16,7 @@ use ridgeline_proto::{Bytes, Result};
 use super::pool::Cancelled;
 use crate::index::Part;
 use crate::stored::Row;
-use crate::{Generation, catalogue};
+use crate::{Generation, PrintId, catalogue};
 
 /// What a [`ScoredPart`] keeps of each print.
 pub const BYTES_A_PRINT: u64 = size_of::<(Votes, Option<Bits>, Option<Level>)>() as u64;
@@ -27,9 +27,12 @@ pub struct Scores {
     pub generation: Generation,
     pub choice: IndexChoice,
     pub query: Query,
-    /// The hashes of the subjects whose scores were asked for.
-    pub reported: HashSet<u64>,
+    /// The hashes of the subjects whose scores were asked for, sorted.
+    pub reported: Vec<u64>,
     pub parts: Vec<ScoredPart>,
+    /// What the first cut's re-ranking found, so that a wider cut need not find it again. The key is
+    /// all that a comparison depends on: the print, its index score, and whether it was staged.
+    pub compared: Mutex<HashMap<(PrintId, u32, bool), Comparison>>,
     /// The memory of the parts.
     pub claim: Claim,
 }
@@ -91,7 +94,7 @@ impl Scores {
         let to_bits = self.calibration.index_bits(&self.probe, self.choice);
         self.parts.par_iter_mut().try_for_each(|ScoredPart { part, votes, bits, .. }| {
             cancelled.check()?;
-            for (segment, first, positions) in reaching(part, bits, level) {
+            for (segment, first, positions) in reaching(part, &self.query, bits, level) {
                 let patches = segment.score_patches(&self.query, &positions);
                 for (row, patch) in positions.iter().map(|position| first + position).zip(patches) {
                     bits[row] = Some(to_bits(IndexScores::new(patch, votes[row])));
@@ -112,7 +115,9 @@ impl Scores {
             cancelled.check()?;
             let ScoredPart { part, bits, screen_scores, .. } = scored;
             *screen_scores = vec![None; bits.len()];
-            for (segment, first, positions) in reaching(part, bits, level.saturating_add(1)) {
+            for (segment, first, positions) in
+                reaching(part, &self.query, bits, level.saturating_add(1))
+            {
                 let supports = segment.supports(&self.query, &screens, &positions);
                 for (row, support) in
                     positions.iter().map(|position| first + position).zip(supports)
@@ -129,15 +134,19 @@ impl Scores {
 
     /// Encoded.
     pub fn histogram(&self) -> Bytes {
-        let bits = self.parts.iter().flat_map(|part| &part.bits).flatten();
-        bits.copied().collect::<Histogram>().encode().into()
+        let add = |mut histogram: Histogram, part: &ScoredPart| {
+            part.bits.iter().flatten().for_each(|&bits| histogram.add(bits));
+            histogram
+        };
+        let histograms: Vec<_> = self.parts.par_iter().fold(Histogram::default, add).collect();
+        Histogram::from_bins(histograms.iter().flat_map(Histogram::bins)).encode().into()
     }
 
     pub fn reported(&self) -> Result<Vec<ScoredPrint>> {
         if self.reported.is_empty() {
             return Ok(Vec::new());
         }
-        let hits = self.hits().filter(|hit| self.reported.contains(&hit.row.subject));
+        let hits = self.hits().filter(|hit| self.reported.binary_search(&hit.row.subject).is_ok());
         hits.filter_map(|hit| hit.describe(hit.bits, &Comparison::default()).transpose()).collect()
     }
 }
@@ -145,6 +154,7 @@ impl Scores {
 /// Each segment, its first row, and the positions in it of the prints that reach a level.
 fn reaching<'a>(
     part: &'a Part,
+    query: &Query,
     bits: &[Option<Bits>],
     level: u32,
 ) -> Vec<(&'a Segment, usize, Vec<usize>)> {
@@ -155,5 +165,5 @@ fn reaching<'a>(
         end += segment.len();
         (segment, first, positions)
     };
-    part.segments().into_iter().map(of_segment).collect()
+    part.segments(query).into_iter().map(of_segment).collect()
 }

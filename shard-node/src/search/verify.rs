@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use ridgeline_consensus::Data;
-use ridgeline_fingerprint::matcher::{Effort, Matcher};
+use ridgeline_fingerprint::matcher::Matcher;
 use ridgeline_fingerprint::person::handicaps;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_fingerprint::{Bits, Calibration, IndexChoice, Probe, Template};
@@ -40,7 +40,7 @@ pub fn verify(
     let of_finger = |(place, finger): (usize, &VerifiedFinger)| {
         cancelled.check()?;
         let probe = Probe::decode(&finger.probe).map_err(invalid)?;
-        let query = Query::new(&probe, &calibration.patch_weights, IndexChoice::Fused);
+        let query = Query::new(&probe, calibration.index_settings(IndexChoice::Fused));
         let scores = segments.iter().flat_map(|segment| segment.scan(&query));
         let scores = scores.map(calibration.index_bits(&probe, IndexChoice::Fused));
         let scored = Vec::from_iter(prints.iter().zip(scores));
@@ -68,10 +68,8 @@ fn best_partner(
     partners.truncate(finger.partners as usize);
 
     let compared = partners.into_iter().map(|(&((record, template), index), handicap)| {
-        let compare = |effort| matcher.compare(&template.detail, &template.pose, index, effort);
         let bar = calibration.min_quick_score.filter(|_| index < THOROUGH_FROM);
-        let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
-        let comparison = dismissed.unwrap_or_else(|| compare(Effort::FULL));
+        let comparison = matcher.compare_in_stages(template, index, bar);
         let scored = ScoredPrint {
             print: Some(record.clone()),
             score: calibration.reranked.bits(comparison.raw).0,

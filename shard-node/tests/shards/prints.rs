@@ -31,6 +31,7 @@ pub fn template(seed: u64) -> Template {
         patches: Patches::quantise(std::array::from_fn(|patch| (patch == 0).then_some(&vector))),
         cylinders: minutiae[..3].iter().map(place).collect(),
         signs: Vec::new(),
+        is_compact: false,
     };
     let pose = Pose { centre: Point::default(), direction: Radians::UP };
     Template { pose, entry, detail: Detail::new(minutiae, Default::default()) }
@@ -43,9 +44,8 @@ pub fn described(seed: u64) -> Template {
     let descriptor = |_| Descriptor(std::array::from_fn(|_| random.random_range(-55..=55)));
     detail.descriptors = detail.minutiae.iter().map(descriptor).collect();
     entry.signs = detail.descriptors.iter().map(Descriptor::signs).collect();
-    let place =
-        |minutia| PlacedCylinder { place: Place::of(minutia), cylinder: Cylinder::default() };
-    entry.cylinders = detail.minutiae.iter().map(place).collect();
+    let place = |(minutia, &cylinder)| PlacedCylinder { place: Place::of(minutia), cylinder };
+    entry.cylinders = detail.minutiae.iter().zip(&detail.cylinders).map(place).collect();
     template
 }
 
@@ -114,6 +114,7 @@ fn calibration() -> Calibration {
         mcc: line(0.0, 600.0),
         descriptor: None,
         descriptor_levelling: [0.0; _],
+        descriptor_lenience: 0,
         patch_share: 0.5,
         descriptor_share: 0.0,
         min_quick_score: None,

@@ -6,7 +6,8 @@ use ridgeline_fingerprint::template::Encoded;
 use ridgeline_index::SEAL_PRINTS;
 use ridgeline_proto::Code;
 use ridgeline_proto::peer::{
-    PutOutcome, PutPrintRequest, RerankRequest, RescoreRequest, ScoreRequest,
+    CountRequest, PutOutcome, PutPrintRequest, RerankRequest, RescoreRequest, ScoreRequest,
+    ScoredIndex,
 };
 
 use crate::cluster::{Cluster, SHARD};
@@ -49,6 +50,38 @@ async fn one_shard_and_eight_give_the_same_answer_through_sealing_deletes_and_a_
             cluster.restart(1).await;
         }
     }
+    cluster.close().await;
+}
+
+#[tokio::test]
+async fn postings_that_stay_on_the_disk_give_the_same_votes_in_less_memory() {
+    let mut cluster = Cluster::of(1).await;
+    let (on_disk, in_memory) = (SHARD, 2 << 32);
+    cluster.bootstrap(in_memory).await;
+    let put = |shard, id: u64| {
+        let mut template = described(id);
+        template.entry.is_compact = shard == on_disk;
+        PutPrintRequest {
+            template: template.encode().into(),
+            ..print(shard, id, &format!("s{id}"), 0)
+        }
+    };
+    let prints = SEAL_PRINTS as u64 + 9;
+    cluster.put_all(1, (0..prints).flat_map(|id| [put(on_disk, id), put(in_memory, id)])).await;
+    cluster.purge(1).await;
+    cluster.restart(1).await;
+
+    let by_mcc = |shard| ScoreRequest {
+        index: ScoredIndex::Mcc.into(),
+        ..search_with(described(7), &[shard])
+    };
+    let found = cluster.search(1, by_mcc(on_disk), 20, false).await;
+    assert!(found == cluster.search(1, by_mcc(in_memory), 20, false).await);
+    assert_eq!(found.ids()[0], 7);
+    let resident = async |shard| {
+        cluster.client(1).count(CountRequest { shard }).await.unwrap().get_ref().resident_bytes
+    };
+    assert!(resident(on_disk).await + 100_000 < resident(in_memory).await);
     cluster.close().await;
 }
 

@@ -16,7 +16,7 @@ pub enum Ablation {
 }
 
 impl Ablation {
-    pub fn votes(self, minutia_query: &MinutiaQuery, print: &IndexEntry) -> Votes {
+    pub fn votes(self, minutia_query: &MinutiaQuery, print: &IndexEntry, lenience: i8) -> Votes {
         let (mut minutia_query, mut keys) = (minutia_query.clone(), keys as fn(&Cylinder) -> Keys);
         match self {
             Self::GlobalFunctions => keys = |cylinder| GLOBAL.keys(cylinder),
@@ -24,7 +24,7 @@ impl Ablation {
         }
         Votes {
             mcc: minutia_query.votes(&print.cylinders, keys),
-            descriptor: minutia_query.descriptor_votes(&print.cylinders, &print.signs),
+            descriptor: minutia_query.descriptor_votes(&print.cylinders, &print.signs, lenience),
         }
     }
 }

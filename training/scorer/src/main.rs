@@ -25,7 +25,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 use ridgeline_fingerprint::matcher::Matcher;
 use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, Patches, SCALE, dots};
-use ridgeline_fingerprint::{IndexChoice, IndexEntry, IndexScores, Probe, Template};
+use ridgeline_fingerprint::{
+    Calibration, IndexChoice, IndexEntry, IndexScores, IndexSettings, Probe, Template,
+};
 use ridgeline_index::{Query, Segment};
 use ridgeline_worker::{Device, Extractor, Models, Runtime};
 
@@ -77,8 +79,7 @@ fn main() -> Result<()> {
     let blank = IndexEntry::of_patches(Patches::none());
     let entries = Vec::from_iter(gallery.iter().map(|it| it.map_or(&blank, |print| &print.entry)));
     let segment = Segment::build(entries.iter().copied());
-    let scan =
-        |probe| index_scores(probe, &segment, &entries, &calibration.patch_weights, job.ablation);
+    let scan = |probe| index_scores(probe, &segment, &entries, calibration, job.ablation);
     let scores: Vec<_> = probes.par_iter().map(|probe| probe.map(scan)).collect();
     let raw = probes.iter().zip(&scores).flat_map(|(probe, scores)| {
         let vote_normaliser = probe.map_or(f32::NAN, |probe| probe.minutia_query.vote_normaliser());
@@ -130,13 +131,15 @@ fn index_scores(
     probe: &Probe,
     segment: &Segment,
     entries: &[&IndexEntry],
-    weights: &PatchWeights,
+    calibration: &Calibration,
     ablation: Option<Ablation>,
 ) -> Vec<IndexScores> {
-    let mut scores = segment.scan(&Query::new(probe, weights, IndexChoice::Fused));
+    let all = IndexSettings { reads_mcc: true, ..calibration.index_settings(IndexChoice::Fused) };
+    let mut scores = segment.scan(&Query::new(probe, all));
     if let Some(ablation) = ablation {
         for (scores, entry) in scores.iter_mut().zip(entries) {
-            scores.votes = ablation.votes(&probe.minutia_query, entry);
+            scores.votes =
+                ablation.votes(&probe.minutia_query, entry, calibration.descriptor_lenience);
         }
     }
     scores

@@ -2,12 +2,10 @@
 
 use std::f32::consts::PI;
 
-use ridgeline_fingerprint::lsh::keys;
 use ridgeline_fingerprint::matcher::{Comparison, Effort, Matcher};
 use ridgeline_fingerprint::patches::Patches;
 use ridgeline_fingerprint::{
-    Bits, Calibration, IndexChoice, IndexEntry, IndexScores, Point, Pose, Probe, Radians,
-    TEMPLATE_PPI, Template, Votes,
+    Bits, Calibration, IndexEntry, Point, Pose, Probe, Radians, TEMPLATE_PPI, Template,
 };
 use ridgeline_node::blocking;
 use ridgeline_proto::v1::{
@@ -272,15 +270,10 @@ fn best_pair(sides: Sides, calibration: &Calibration) -> (CompareResponse, [Byte
     (response, in_order(sides.are_swapped, probe.source.clone(), print.source.clone()))
 }
 
-/// What a search would give the print, by the reference functions of the indexes.
+/// What a search would give the print.
 fn index_score(probe: &Probe, entry: &IndexEntry, calibration: &Calibration) -> Bits {
     if entry.cylinders.is_empty() {
         return NO_INDEX;
     }
-    let votes = Votes {
-        mcc: probe.minutia_query.votes(&entry.cylinders, keys),
-        descriptor: probe.minutia_query.descriptor_votes(&entry.cylinders, &entry.signs),
-    };
-    let patch = calibration.patch_weights.score(&probe.hypotheses, &entry.patches);
-    calibration.index_bits(probe, IndexChoice::Fused)(IndexScores { patch, votes })
+    calibration.fused_score(probe, entry)
 }

@@ -5,7 +5,8 @@ use std::f32::consts::TAU;
 use super::landmarks::Side;
 use super::likeness::Likeness;
 use super::seeds::{Anchor, Seed};
-use super::warp::Warp;
+use super::warp::{Forecasts, JITTER, Warp};
+use crate::vectorised::{LANES, mask_of, set_bits, vectorised};
 
 /// The variance of the angle between mated minutiae.
 const DIRECTION_VARIANCE: f32 = 0.035;
@@ -32,27 +33,26 @@ impl Alignment {
     pub fn grow(seed: &Seed, probe: &Side, print: &Side, likeness: &Likeness) -> Self {
         let anchor = &seed.anchor;
         let mut warp = Warp::rigid(anchor.from, anchor.to, anchor.turn);
-        let mut options = options(&warp, probe, print, likeness);
-        let mut forecasts: Vec<_> =
-            probe.landmarks.iter().map(|a| warp.first_forecast(a.position)).collect();
+        let mut forecasts = Forecasts::new(&warp, &probe.blocks);
+        let mut options = options(&warp, &forecasts, probe, print, likeness);
         let mut pairs = Vec::new();
         let mut next = Some(Pair { probe: anchor.probe, print: anchor.print, surprise: 0.0 });
         while let Some(pair) = next.take() {
             pairs.push(pair);
             options.retain(|option| option.probe != pair.probe && option.print != pair.print);
-            let lesson = warp.learn(&forecasts[pair.probe], print.landmarks[pair.print].position);
-            forecasts.iter_mut().for_each(|forecast| forecast.revise(&lesson));
+            forecasts.teach(&mut warp, pair.probe, print.landmarks[pair.print].position);
 
             let (turn, mut best) = (warp.turn(), MIN_SURPRISE);
             for option in &options {
-                let (forecast, b) = (&forecasts[option.probe], &print.landmarks[option.print]);
-                let miss = b.position - forecast.position;
+                let ((position, variance), b) =
+                    (forecasts.of(option.probe), &print.landmarks[option.print]);
+                let miss = b.position - position;
                 let bend = 1.0 - probe.landmarks[option.probe].axis.turned(turn).dot(b.axis);
-                let bound = option.surprise
-                    - miss.dot(miss) / (2.0 * forecast.variance)
-                    - bend / DIRECTION_VARIANCE;
-                if bound > best && bound - forecast.variance.ln() > best {
-                    best = bound - forecast.variance.ln();
+                let bound =
+                    option.surprise - miss.dot(miss) / (2.0 * variance) - bend / DIRECTION_VARIANCE;
+                // The logarithm is slow, and is never less than that of the jitter.
+                if bound - JITTER.ln() > best && bound - variance.ln() > best {
+                    best = bound - variance.ln();
                     next = Some(Pair { surprise: best, ..*option });
                 }
             }
@@ -75,20 +75,40 @@ impl Alignment {
 }
 
 /// The pairs that could join, each with the part of its surprise that no warp changes.
-fn options(warp: &Warp, probe: &Side, print: &Side, likeness: &Likeness) -> Vec<Pair> {
-    let (mut options, turn) = (Vec::new(), warp.turn());
-    for (i, a) in probe.landmarks.iter().enumerate() {
-        let (forecast, axis) = (warp.first_forecast(a.position), a.axis.turned(turn));
-        let reach = (9.0 * forecast.variance).min(70.0 * 70.0);
-        for (j, b) in print.landmarks.iter().enumerate() {
-            let miss = b.position - forecast.position;
-            if miss.dot(miss) < reach && axis.dot(b.axis) > 0.75 {
-                let both_real = (a.quality * b.quality).sqrt();
-                let surprise = (1.6 * both_real / (TAU * a.density.max(b.density))).ln()
-                    + DESCRIPTOR_SURPRISE * likeness.excess(i, j);
-                options.push(Pair { probe: i, print: j, surprise });
+fn options(
+    warp: &Warp,
+    forecasts: &Forecasts,
+    probe: &Side,
+    print: &Side,
+    likeness: &Likeness,
+) -> Vec<Pair> {
+    let (mut options, turn) = (Vec::with_capacity(4 * probe.landmarks.len()), warp.turn());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (i, a) in probe.landmarks.iter().enumerate() {
+                let ((position, variance), axis) = (forecasts.of(i), a.axis.turned(turn));
+                let reach = (9.0 * variance).min(70.0 * 70.0);
+                for (first, block) in (0..).step_by(LANES).zip(&print.blocks) {
+                    let fitting = mask_of(
+                        #[inline(always)]
+                        |lane| {
+                            let miss = block.position(lane) - position;
+                            (miss.dot(miss) < reach) & (axis.dot(block.axis(lane)) > 0.75)
+                        },
+                    );
+                    for lane in set_bits(fitting) {
+                        options.push(Pair { probe: i, print: first + lane, surprise: 0.0 });
+                    }
+                }
             }
-        }
+        },
+    );
+    for Pair { probe: i, print: j, surprise } in &mut options {
+        let (a, b) = (&probe.landmarks[*i], &print.landmarks[*j]);
+        let both_real = (a.quality * b.quality).sqrt();
+        *surprise = (1.6 * both_real / (TAU * a.density.max(b.density))).ln()
+            + DESCRIPTOR_SURPRISE * likeness.excess(*i, *j);
     }
     options
 }

@@ -41,10 +41,11 @@ impl Evidence {
             .filter(|(i, _)| pairs.iter().all(|pair| pair.probe != *i))
             .map(|(_, a)| (a.quality * print.field.clarity_at(warp.apply(a.position))).powi(2))
             .sum();
-        let unpaired_in_print: f32 = (print.landmarks.iter().enumerate())
-            .filter(|(j, _)| pairs.iter().all(|pair| pair.print != *j))
-            .filter_map(|(_, b)| {
-                Some((b.quality * probe.field.clarity_at(warp.undo(b.position)?)).powi(2))
+        let unpaired_in_print: f32 = (print.landmarks.iter().zip(warp.undo(&print.blocks)))
+            .enumerate()
+            .filter_map(|(j, (b, origin))| {
+                let clarity = probe.field.at(origin?)?.0.clarity();
+                pairs.iter().all(|pair| pair.print != j).then(|| (b.quality * clarity).powi(2))
             })
             .sum();
 

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 use crate::descriptor::Descriptor;
 use crate::field::Field;
 use crate::mcc::{CELL_CENTRES, Cylinder};
+use crate::vectorised::{LANES, vectorised};
 use crate::{Detail, Minutia, Point, Radians};
 
 const RING_POINTS: usize = 24;
@@ -25,6 +26,8 @@ static RINGS: LazyLock<[Point; RING_POINTS]> = LazyLock::new(|| {
 /// One of the two prints in a comparison.
 pub(super) struct Side<'a> {
     pub landmarks: Vec<Landmark>,
+    /// The landmarks again, for loops over many at once.
+    pub blocks: Vec<LandmarkBlock>,
     pub field: &'a Field,
     detail: &'a Detail,
     /// A quick comparison needs few of them.
@@ -35,8 +38,17 @@ pub(super) struct Side<'a> {
 impl<'a> Side<'a> {
     pub fn of(detail: &'a Detail) -> Self {
         let minutiae = &detail.minutiae;
+        let mut landmarks = Vec::from_iter(minutiae.iter().map(Landmark::new));
+        let blocks = Vec::from_iter(landmarks.chunks(LANES).map(LandmarkBlock::of));
+        for (landmarks, block) in landmarks.chunks_mut(LANES).zip(&blocks) {
+            for (landmark, crowd) in landmarks.iter_mut().zip(block.crowds(minutiae)) {
+                let neighbours = (crowd - landmark.quality) / (PI * CROWD_RADIUS * CROWD_RADIUS);
+                landmark.density = 0.6 * (USUAL_DENSITY + neighbours);
+            }
+        }
         Self {
-            landmarks: minutiae.iter().map(|minutia| Landmark::new(minutia, minutiae)).collect(),
+            landmarks,
+            blocks,
             field: &detail.field,
             detail,
             surroundings: minutiae.iter().map(|_| OnceLock::new()).collect(),
@@ -71,23 +83,56 @@ pub(super) struct Landmark {
 }
 
 impl Landmark {
-    fn new(&Minutia { position, direction, quality }: &Minutia, all: &[Minutia]) -> Self {
-        // Four running sums let the compiler use vector instructions.
-        let mut crowd = [-quality, 0.0, 0.0, 0.0];
-        for others in all.chunks(4) {
-            for (sum, other) in crowd.iter_mut().zip(others) {
-                let gap = other.position - position;
-                *sum += other.quality * f32::from(gap.dot(gap) < CROWD_RADIUS * CROWD_RADIUS);
-            }
+    fn new(&Minutia { position, direction, quality }: &Minutia) -> Self {
+        Self { position, direction, axis: direction.unit(), quality, density: USUAL_DENSITY }
+    }
+}
+
+/// A landmark in each lane. A lane past the last has an axis of zero.
+#[derive(Default)]
+pub(super) struct LandmarkBlock {
+    x: [f32; LANES],
+    y: [f32; LANES],
+    cos: [f32; LANES],
+    sin: [f32; LANES],
+}
+
+impl LandmarkBlock {
+    fn of(landmarks: &[Landmark]) -> Self {
+        let mut block = Self::default();
+        for (lane, landmark) in landmarks.iter().enumerate() {
+            Point { x: block.x[lane], y: block.y[lane] } = landmark.position;
+            Point { x: block.cos[lane], y: block.sin[lane] } = landmark.axis;
         }
-        let crowd = crowd.iter().sum::<f32>() / (PI * CROWD_RADIUS * CROWD_RADIUS);
-        Self {
-            position,
-            direction,
-            axis: direction.unit(),
-            quality,
-            density: 0.6 * (USUAL_DENSITY + crowd),
-        }
+        block
+    }
+
+    #[inline(always)]
+    pub fn position(&self, lane: usize) -> Point {
+        Point::new(self.x[lane], self.y[lane])
+    }
+
+    #[inline(always)]
+    pub fn axis(&self, lane: usize) -> Point {
+        Point::new(self.cos[lane], self.sin[lane])
+    }
+
+    /// The summed quality of the minutiae near each landmark, itself included.
+    fn crowds(&self, minutiae: &[Minutia]) -> [f32; LANES] {
+        vectorised(
+            #[inline(always)]
+            || {
+                let mut crowds = [0.0; LANES];
+                for other in minutiae {
+                    for (lane, crowd) in crowds.iter_mut().enumerate() {
+                        let gap = other.position - self.position(lane);
+                        let is_near = gap.dot(gap) < CROWD_RADIUS * CROWD_RADIUS;
+                        *crowd += if is_near { other.quality } else { 0.0 };
+                    }
+                }
+                crowds
+            },
+        )
     }
 }
 
@@ -104,7 +149,16 @@ pub(super) struct Surroundings {
 
 impl Surroundings {
     fn new(&Landmark { position, axis, .. }: &Landmark, cylinder: Cylinder, field: &Field) -> Self {
-        let clear = |cell: &Point| field.clarity_at(position + cell.turned(axis)) > 0.3;
+        let seen = vectorised(
+            #[inline(always)]
+            || {
+                let mut seen = 0;
+                for (bit, cell) in CELL_CENTRES.iter().enumerate() {
+                    seen |= u64::from(field.clarity_at(position + cell.turned(axis)) > 0.3) << bit;
+                }
+                seen
+            },
+        );
         let flow = RINGS.map(|offset| {
             field.at(position + offset.turned(axis)).map_or((Point::default(), 0.0), |(wave, _)| {
                 let normal = wave.normal().unturned(axis);
@@ -113,11 +167,7 @@ impl Surroundings {
         });
         Self {
             cylinder,
-            seen: CELL_CENTRES
-                .iter()
-                .enumerate()
-                .map(|(bit, cell)| u64::from(clear(cell)) << bit)
-                .sum(),
+            seen,
             cos: flow.map(|(doubled, _)| doubled.x),
             sin: flow.map(|(doubled, _)| doubled.y),
             clarity: flow.map(|(_, clarity)| clarity),
@@ -138,7 +188,7 @@ impl Surroundings {
     }
 
     /// How alike the neighbouring minutiae lie, from 0 to 1, trusting a small overlap less.
-    #[inline]
+    #[inline(always)]
     pub fn cylinder_likeness(&self, other: &Self) -> f32 {
         let seen = self.seen & other.seen;
         let trust = (seen.count_ones() as f32 / 30.0).min(1.0);

@@ -22,13 +22,15 @@ pub use pair_network::PairNetwork;
 pub use score_model::{ScoreModel, Unit};
 pub use screen::{DescriptorMatch, Screen};
 
+use std::f32::consts::PI;
+
 use alignment::Alignment;
 use evidence::PairContext;
 use landmarks::Side;
-use likeness::{Likeness, Widened};
+use likeness::{DescriptorBlocks, Likeness};
 
 use crate::probe::Reading;
-use crate::{Bits, Detail, Point, Pose, Probe, Radians};
+use crate::{Bits, Detail, Point, Pose, Probe, Radians, Template};
 
 /// How wrong the pose of a gallery print may be.
 const POSE_SLACK: f32 = 0.5;
@@ -72,14 +74,14 @@ impl Default for Comparison {
 
 /// A probe made ready for many comparisons.
 pub struct Matcher<'a> {
-    readings: Vec<(&'a Reading, Side<'a>, Widened)>,
+    readings: Vec<(&'a Reading, Side<'a>, DescriptorBlocks)>,
     score_model: &'a ScoreModel,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(probe: &'a Probe, score_model: &'a ScoreModel) -> Self {
         let prepare = |reading: &'a Reading| {
-            (reading, Side::of(&reading.detail), Widened::of(&reading.detail))
+            (reading, Side::of(&reading.detail), DescriptorBlocks::of(&reading.detail))
         };
         Self { readings: probe.readings.iter().map(prepare).collect(), score_model }
     }
@@ -106,6 +108,13 @@ impl<'a> Matcher<'a> {
             Some(Comparison { raw, pairs: pairs.collect(), mirrored: reading.mirrored })
         });
         comparisons.into_iter().flatten().max_by(|a, b| a.raw.total_cmp(&b.raw)).unwrap_or_default()
+    }
+
+    /// A full comparison, unless there is a `bar` and the quick comparison stays below it.
+    pub fn compare_in_stages(&self, print: &Template, index: Bits, bar: Option<f32>) -> Comparison {
+        let compare = |effort| self.compare(&print.detail, &print.pose, index, effort);
+        let dismissed = bar.and_then(|bar| Some(compare(Effort::QUICK)).filter(|it| it.raw < bar));
+        dismissed.unwrap_or_else(|| compare(Effort::FULL))
     }
 
     /// What training fits to: the evidence of every alignment of a full comparison, and the map of
@@ -136,10 +145,10 @@ impl<'a> Matcher<'a> {
         effort: Effort,
         conclude: impl Fn(&Reading, &PairContext, Vec<Weighed>) -> T,
     ) -> Vec<T> {
-        let (print, descriptors) = (&Side::of(print), Widened::of(print));
-        let align = |(reading, probe, own): &(&Reading, Side, Widened)| {
+        let (print, descriptors) = (&Side::of(print), &print.descriptors);
+        let align = |(reading, probe, own): &(&Reading, Side, DescriptorBlocks)| {
             let context =
-                PairContext { probe, print, likeness: Likeness::of(own, &descriptors), index };
+                PairContext { probe, print, likeness: Likeness::of(own, descriptors), index };
             let weigh = |alignment| {
                 let evidence = Evidence::of(&alignment, &context);
                 Weighed { score: self.score_model.score(&evidence), alignment, evidence }
@@ -161,7 +170,8 @@ struct Weighed {
 /// Whether the examiner's limit lets a reading turn so far, onto a print whose tip points this way.
 #[inline]
 fn allows(reading: &Reading, tip: Radians, turn: Radians) -> bool {
-    turn.distance(tip - reading.direction) <= reading.tolerance.0 + POSE_SLACK
+    let limit = reading.tolerance.0 + POSE_SLACK;
+    limit >= PI || turn.distance(tip - reading.direction) <= limit
 }
 
 fn best_alignments(

@@ -35,8 +35,8 @@ impl<const N: usize> Cells<N> {
     /// An index that has wrapped below zero is outside the grid too.
     #[inline]
     pub(super) fn at(&self, column: usize, row: usize) -> Option<&[f32; N]> {
-        let is_inside = column < self.columns && row < self.rows();
-        is_inside.then(|| self.values[row * self.columns + column].as_ref())?
+        let cell = row.checked_mul(self.columns).filter(|_| column < self.columns)?;
+        self.values.get(cell.checked_add(column)?)?.as_ref()
     }
 }
 
@@ -146,8 +146,8 @@ fn draw_minutiae(map: &mut PairMap, warp: &Warp, context: &PairContext) {
             }
         }
     };
-    for minutia in &print.landmarks {
-        if let Some(position) = warp.undo(minutia.position) {
+    for (minutia, origin) in print.landmarks.iter().zip(warp.undo(&print.blocks)) {
+        if let Some(position) = origin {
             add(position, OTHER_MINUTIAE, minutia.quality);
         }
     }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Evidence;
 use super::pair_map::{CHANNELS, Cells, PairMap};
+use crate::vectorised::vectorised;
 
-const WIDTH: usize = 24;
+const WIDTH: usize = 48;
 /// Past this many nats the summed parts count for less, since neighbouring parts overlap.
 const KNEE: f32 = 10.0;
 /// What a score that was not looked at again keeps of its lead over the bar: only its order.
@@ -26,9 +27,9 @@ pub struct Layer {
 pub struct PairNetwork {
     /// An alignment that the score model puts below this keeps that score, and is not looked at.
     pub bar: f32,
-    pub layers: [Layer; 4],
+    pub layers: [Layer; 5],
     /// The weight of each of the last layer's channels in a part's score.
-    pub head: [f32; WIDTH],
+    pub head: Vec<f32>,
     /// The weights of the score model's score and of the evidence, beside the network's sum.
     pub score_weight: f32,
     pub linear: Vec<f32>,
@@ -37,22 +38,23 @@ pub struct PairNetwork {
 
 impl PairNetwork {
     /// The side of each layer's kernel, its inputs and its outputs.
-    const SHAPES: [(usize, usize, usize); 4] =
-        [(1, CHANNELS, CHANNELS), (4, CHANNELS, WIDTH), (3, WIDTH, WIDTH), (4, WIDTH, WIDTH)];
+    const SHAPES: [(usize, usize, usize); 5] =
+        [(1, CHANNELS, CHANNELS), (4, CHANNELS, WIDTH), (3, WIDTH, WIDTH), (4, WIDTH, WIDTH), (3, WIDTH, WIDTH)];
 
     pub fn is_valid(&self) -> bool {
-        self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
+        self.head.len() == WIDTH && self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
             (layer.weights.len(), layer.biases.len()) == (side * side * inputs * outputs, outputs)
         })
     }
 
     /// The final score of an alignment whose first `score` reached the bar. It stays above the bar.
     pub fn score(&self, score: f32, evidence: &Evidence, map: &PairMap) -> f32 {
-        let [first, second, third, fourth] = &self.layers;
+        let [first, second, third, fourth, fifth] = &self.layers;
         let cells: Cells<CHANNELS> = first.apply(map, 1);
         let cells: Cells<WIDTH> = second.apply(&cells, 4);
         let cells: Cells<WIDTH> = third.apply(&cells, 3);
         let cells: Cells<WIDTH> = fourth.apply(&cells, 4);
+        let cells: Cells<WIDTH> = fifth.apply(&cells, 3);
         let sum: f32 = cells.values.iter().flatten().map(|cell| dot(&self.head, cell)).sum();
         let log_odds = KNEE * (sum / KNEE).asinh()
             + self.score_weight * score
@@ -73,23 +75,36 @@ impl Layer {
         let (stride, padding) = (2 - side % 2, (side - 1) / 2);
         let (columns, rows) = (input.columns.div_ceil(stride), input.rows().div_ceil(stride));
         let taps = self.weights.as_chunks::<O>().0.as_chunks::<I>().0;
-        let convolve = |cell: usize| {
-            let (left, top) = (cell % columns * stride, cell / columns * stride);
-            (0..stride * stride).find_map(|at| input.at(left + at % stride, top + at / stride))?;
-            let mut sums: [f32; O] = std::array::from_fn(|output| self.biases[output]);
-            for (tap, weights) in taps.iter().enumerate() {
-                let column = (left + tap % side).wrapping_sub(padding);
-                let Some(values) = input.at(column, (top + tap / side).wrapping_sub(padding))
-                else {
-                    continue;
-                };
-                for (value, weights) in values.iter().zip(weights) {
-                    sums = std::array::from_fn(|output| sums[output] + value * weights[output]);
+        let mut values = vec![None; columns * rows];
+        let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| (column, row)));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (value, (column, row)) in values.iter_mut().zip(cells) {
+                    let (left, top) = (column * stride, row * stride);
+                    let corners =
+                        [(0, 0), (stride - 1, 0), (0, stride - 1), (stride - 1, stride - 1)];
+                    if corners.iter().all(|(x, y)| input.at(left + x, top + y).is_none()) {
+                        continue;
+                    }
+                    let mut sums = [0.0; O];
+                    sums.copy_from_slice(&self.biases);
+                    for (y, taps) in (top..).zip(taps.chunks(side)) {
+                        for (x, weights) in (left..).zip(taps) {
+                            let under = input.at(x.wrapping_sub(padding), y.wrapping_sub(padding));
+                            let Some(under) = under else { continue };
+                            for (value, weights) in under.iter().zip(weights) {
+                                for output in 0..O {
+                                    sums[output] += value * weights[output];
+                                }
+                            }
+                        }
+                    }
+                    *value = Some(sums.map(|sum| if sum > 0.0 { sum } else { 0.0 }));
                 }
-            }
-            Some(sums.map(|sum| sum.max(0.0)))
-        };
-        Cells { columns, values: (0..columns * rows).map(convolve).collect() }
+            },
+        );
+        Cells { columns, values }
     }
 }
 

@@ -4,9 +4,10 @@
 //! winds it through a whole turn, whether or not it was detected. A constant difference does not
 //! count, so tonal reversal and a slip of half a ridge cost nothing.
 
-use super::warp::Warp;
+use super::warp::{Points, Warp};
 use crate::Point;
 use crate::field::{CELL, Field, Wave};
+use crate::vectorised::{LANES, vectorised};
 
 /// Distances, in cells, over which the phase difference is checked.
 const LAGS: [usize; 3] = [1, 2, 4];
@@ -33,7 +34,7 @@ pub(super) struct RidgeAgreement {
 
 /// The phase difference in each cell of the probe, measured along its normal.
 ///
-/// There is a plane for each number, so that the compiler can take four cells at once. Rows are
+/// There is a plane for each number, so that the compiler can take many cells at once. Rows are
 /// padded with cells of no weight, so that no lag reaches from one into the next.
 struct Beats {
     stride: usize,
@@ -43,25 +44,36 @@ struct Beats {
 
 impl RidgeAgreement {
     pub fn of(warp: &Warp, probe: &Field, print: &Field) -> Self {
+        vectorised(
+            #[inline(always)]
+            || Self::measure(warp, probe, print),
+        )
+    }
+
+    #[inline(always)]
+    fn measure(warp: &Warp, probe: &Field, print: &Field) -> Self {
         let mut agreement = Self::default();
         let columns = probe.columns.max(1) as usize;
         let stride = columns + LAGS[LAGS.len() - 1];
-        let cells = probe.waves.len().div_ceil(columns) * stride;
+        let cells = probe.waves.len().div_ceil(columns) * stride + LANES;
         let mut beats = Beats { stride, planes: std::array::from_fn(|_| vec![0.0; cells]) };
-        let (turn, mut landings) = (warp.turn(), vec![Point::default(); columns]);
+        let turn = warp.turn();
         for (row, waves) in probe.waves.chunks(columns).enumerate() {
             let first = probe.centre(row * columns);
-            for (column, landing) in (0_i32..).zip(&mut landings) {
-                *landing = warp.apply(first + Point::new(column as f32 * CELL, 0.0));
-            }
-            for (column, (&own, &landing)) in waves.iter().zip(&landings).enumerate() {
-                agreement.probe_area += own.clarity();
-                if own.clarity() > 0.0
-                    && let Some((other, offset)) = print.at(landing)
-                {
-                    let beat = agreement.add(own, other, offset, turn);
-                    for (plane, value) in beats.planes.iter_mut().zip(beat) {
-                        plane[row * stride + column] = value;
+            for (left, waves) in (0..).step_by(LANES).zip(waves.chunks(LANES)) {
+                let landings = warp.apply_to_all(&Points::from_fn(
+                    #[inline(always)]
+                    |lane| first + Point::new((left + lane) as i32 as f32 * CELL, 0.0),
+                ));
+                for (lane, &own) in waves.iter().enumerate() {
+                    agreement.probe_area += own.clarity();
+                    if own.clarity() > 0.0
+                        && let Some((other, offset)) = print.at(landings.at(lane))
+                    {
+                        let beat = agreement.add(own, other, offset, turn);
+                        for (plane, value) in beats.planes.iter_mut().zip(beat) {
+                            plane[row * stride + left + lane] = value;
+                        }
                     }
                 }
             }
@@ -76,7 +88,7 @@ impl RidgeAgreement {
     }
 
     /// Counts a cell of the probe that lands at `offset` in a cell of the print, and gives its beat.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, own: Wave, other: Wave, offset: Point, turn: Point) -> [f32; 5] {
         let (clarity, normal) = (own.clarity() * other.clarity(), own.normal());
         let cosine = normal.turned(turn).dot(other.normal());
@@ -102,31 +114,25 @@ pub(super) fn in_sense(phase: Point, cosine: f32) -> Point {
 
 impl Beats {
     /// Coherence and straightness at one lag, along rows and columns.
+    #[inline(always)]
     fn steadiness(&self, lag: usize) -> (f32, f32) {
-        let [mut coherence, mut straightness, mut total] = [[0.0; 4]; 3];
+        let [mut coherence, mut straightness, mut total] = [[0.0; LANES]; 3];
         for step in [lag, lag * self.stride] {
-            // What does not fill a group lies in the last row's padding.
-            let groups = self.planes[0].len().saturating_sub(2 * step) / 4;
-            let from = |first: usize| {
-                self.planes
-                    .each_ref()
-                    .map(|plane| &plane[first.min(plane.len())..].as_chunks::<4>().0[..groups])
-            };
-            let (before, middle, after) = (from(0), from(step), from(2 * step));
-            for group in 0..groups {
-                let four = |planes: &[&[[f32; 4]]; 5]| -> [[f32; 4]; 5] {
-                    std::array::from_fn(|at| planes[at][group])
-                };
-                let (before, middle, after) = (four(&before), four(&middle), four(&after));
-                for lane in 0..4 {
-                    let point = |planes: &[[f32; 4]; 5], at: usize| {
+            // What does not fill a group lies in the padding after the last row.
+            for group in 0..self.planes[0].len().saturating_sub(2 * step) / LANES {
+                let start = group * LANES;
+                let (before, middle) = (self.lanes(start), self.lanes(start + step));
+                let after = self.lanes(start + 2 * step);
+                for lane in 0..LANES {
+                    let point = |planes: &[[f32; LANES]; 5], at: usize| {
                         Point::new(planes[at][lane], planes[at + 1][lane])
                     };
                     let along =
                         |other| in_sense(point(other, 0), point(other, 2).dot(point(&middle, 2)));
                     let first = point(&middle, 0).unturned(along(&before));
                     let second = along(&after).unturned(point(&middle, 0));
-                    let weight = middle[4][lane].min(before[4][lane]).min(after[4][lane]);
+                    let least = |a: f32, b: f32| if a < b { a } else { b };
+                    let weight = least(least(middle[4][lane], before[4][lane]), after[4][lane]);
                     coherence[lane] += weight * (first.x + second.x) / 2.0;
                     straightness[lane] += weight * first.dot(second);
                     total[lane] += weight;
@@ -136,5 +142,14 @@ impl Beats {
         let [coherence, straightness, total] =
             [coherence, straightness, total].map(|sums| sums.iter().sum::<f32>());
         (coherence / (total + 10.0), straightness / (total + 10.0))
+    }
+
+    #[inline(always)]
+    fn lanes(&self, first: usize) -> [[f32; LANES]; 5] {
+        let mut lanes = [[0.0; LANES]; 5];
+        for (lanes, plane) in lanes.iter_mut().zip(&self.planes) {
+            lanes.copy_from_slice(&plane[first..][..LANES]);
+        }
+        lanes
     }
 }

@@ -47,11 +47,7 @@ impl DescriptorMatch {
 impl<'a> Screen<'a> {
     /// One for each reading, or none when the models have no descriptor network.
     pub fn all_of(probe: &'a Probe) -> Vec<Self> {
-        let lenient = |descriptor: &Descriptor| {
-            let mut tables = descriptor.tables();
-            tables[0] = tables[0].map(|entry| entry + LENIENCE);
-            tables
-        };
+        let lenient = |descriptor: &Descriptor| descriptor.tables(LENIENCE);
         let screen = |reading: &'a Reading| Self {
             reading,
             tables: reading.detail.descriptors.iter().take(MAX_CYLINDERS).map(lenient).collect(),

@@ -3,6 +3,8 @@
 use super::Effort;
 use super::landmarks::Side;
 use super::likeness::Likeness;
+use super::warp::Points;
+use crate::vectorised::{LANES, mask_of, set_bits, vectorised};
 use crate::{Point, Radians};
 
 const DESCRIPTOR_WEIGHT: f32 = 1.5;
@@ -85,19 +87,33 @@ fn relax(seeds: &mut [Seed]) {
 type Link = (usize, usize, f32);
 
 pub(super) fn links(anchors: &[Anchor]) -> Vec<Link> {
-    let (mut links, mut turned_alike) = (Vec::new(), vec![0; anchors.len()]);
-    for (i, a) in anchors.iter().enumerate() {
-        // Which these are cannot be predicted, so this does not branch on it.
-        let mut count = 0;
-        for (j, b) in anchors[..i].iter().enumerate() {
-            turned_alike[count] = j;
-            let alike = a.turn.dot(b.turn) >= MIN_TURN_COSINE;
-            count += usize::from(alike & (a.probe != b.probe) & (a.print != b.print));
-        }
-        for &j in &turned_alike[..count] {
-            links.extend(a.compatibility(&anchors[j]).map(|weight| (i, j, weight)));
-        }
-    }
+    let block = |anchors: &[Anchor]| {
+        let lanes = |point: fn(&Anchor) -> Point| {
+            Points::from_fn(|lane| anchors.get(lane).map_or_else(Point::default, point))
+        };
+        [lanes(|it| it.from), lanes(|it| it.to), lanes(|it| it.turn)]
+    };
+    let blocks = Vec::from_iter(anchors.chunks(LANES).map(block));
+    let mut links = Vec::with_capacity(4 * anchors.len());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (i, a) in anchors.iter().enumerate() {
+                for (first, [from, to, turn]) in (0..i).step_by(LANES).zip(&blocks) {
+                    let mut weights = [0.0; LANES];
+                    for (lane, weight) in weights.iter_mut().enumerate() {
+                        *weight = a.compatibility(from.at(lane), to.at(lane), turn.at(lane));
+                    }
+                    for lane in set_bits(mask_of(|lane| weights[lane] > 0.0)) {
+                        let (j, b) = (first + lane, &anchors[first + lane]);
+                        if j < i && a.probe != b.probe && a.print != b.print {
+                            links.push((i, j, weights[lane]));
+                        }
+                    }
+                }
+            }
+        },
+    );
     links
 }
 
@@ -112,14 +128,15 @@ pub(super) fn gathered(links: &[Link], values: &[f32]) -> Vec<f32> {
 }
 
 impl Anchor {
-    /// How well one rigid motion explains two pairs that are turned alike, from 0 to 1.
-    #[inline]
-    fn compatibility(&self, other: &Self) -> Option<f32> {
-        let (from, to) = (other.from - self.from, other.to - self.to);
-        let (turn, span) = (self.turn + other.turn, from.length());
+    /// How well one rigid motion explains this pair and another, from 0 to 1.
+    #[inline(always)]
+    fn compatibility(&self, from: Point, to: Point, turn: Point) -> f32 {
+        let is_turned_alike = self.turn.dot(turn) >= MIN_TURN_COSINE;
+        let (from, to, turn) = (from - self.from, to - self.to, self.turn + turn);
+        let span = from.length();
         let miss = (from.turned(turn * (1.0 / turn.length())) - to).length() / (9.0 + 0.23 * span);
         let stretch = (to.length() - span) / (7.0 + 0.13 * span);
-        (miss < 1.0 && stretch.abs() < 1.0)
-            .then_some((1.0 - miss * miss) * (1.0 - stretch * stretch))
+        let fits = is_turned_alike & (miss < 1.0) & (stretch.abs() < 1.0);
+        if fits { (1.0 - miss * miss) * (1.0 - stretch * stretch) } else { 0.0 }
     }
 }

@@ -3,7 +3,9 @@
 //! Its coefficients have a Gaussian prior, so a Kalman update gives each new fit together with its
 //! uncertainty. Far from the pairs found so far, the search for the next one widens by itself.
 
+use super::landmarks::LandmarkBlock;
 use crate::Point;
+use crate::vectorised::{LANES, vectorised};
 
 const TERMS: usize = 10;
 /// The length at which every term has size 1.
@@ -23,24 +25,52 @@ pub(super) struct Warp {
     covariance: [Terms; TERMS],
 }
 
-/// Where a point of the probe is expected in the print.
-pub(super) struct Forecast {
-    terms: Terms,
-    pub position: Point,
+/// A point in each lane.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Points {
+    x: [f32; LANES],
+    y: [f32; LANES],
+}
+
+impl Points {
+    #[inline(always)]
+    pub fn from_fn(point: impl Fn(usize) -> Point) -> Self {
+        let mut points = Self::default();
+        for lane in 0..LANES {
+            points.set(lane, point(lane));
+        }
+        points
+    }
+
+    #[inline(always)]
+    pub fn at(&self, lane: usize) -> Point {
+        Point::new(self.x[lane], self.y[lane])
+    }
+
+    #[inline(always)]
+    fn set(&mut self, lane: usize, point: Point) {
+        (self.x[lane], self.y[lane]) = (point.x, point.y);
+    }
+}
+
+/// Where each landmark of the probe is expected in the print.
+pub(super) struct Forecasts(Vec<ForecastBlock>);
+
+#[derive(Clone, Default)]
+struct ForecastBlock {
+    terms: [Points; TERMS],
+    positions: Points,
     /// Along each axis, jitter included.
-    pub variance: f32,
+    variances: [f32; LANES],
 }
 
-/// What one pair taught the warp.
-pub(super) struct Lesson {
-    gain: Terms,
-    miss: Point,
-    variance: f32,
-}
-
-#[inline]
+#[inline(always)]
 fn product(a: &Terms, b: &Terms) -> Point {
-    a.iter().zip(b).fold(Point::default(), |sum, (a, &b)| sum + a.turned(b))
+    let mut sum = Point::default();
+    for term in 0..TERMS {
+        sum = sum + a[term].turned(b[term]);
+    }
+    sum
 }
 
 impl Warp {
@@ -69,13 +99,42 @@ impl Warp {
             + product(&self.terms(point), &self.coefficients)
     }
 
-    /// The point of the probe that lands on `target`, if the warp can be undone there.
-    pub fn undo(&self, target: Point) -> Option<Point> {
-        let mut point = self.from + (target - self.to).unturned(self.turn);
-        for _ in 0..3 {
-            point = point - (self.apply(point) - target).unturned(self.turn);
-        }
-        ((self.apply(point) - target).length() < 4.0).then_some(point)
+    #[inline(always)]
+    pub fn apply_to_all(&self, points: &Points) -> Points {
+        Points::from_fn(
+            #[inline(always)]
+            |lane| self.apply(points.at(lane)),
+        )
+    }
+
+    /// For each landmark of the print, the point of the probe that lands on it, if the warp can be
+    /// undone there. The last block adds some of no meaning.
+    pub fn undo(&self, landmarks: &[LandmarkBlock]) -> impl Iterator<Item = Option<Point>> {
+        landmarks.iter().flat_map(|targets| {
+            let (points, landings) = vectorised(
+                #[inline(always)]
+                || {
+                    // From the seed, the first step is the rigid motion's.
+                    let mut points = Points::from_fn(|_| self.from);
+                    let mut landings = Points::from_fn(|_| self.to);
+                    for _ in 0..4 {
+                        points = Points::from_fn(
+                            #[inline(always)]
+                            |lane| {
+                                let miss = landings.at(lane) - targets.position(lane);
+                                points.at(lane) - miss.unturned(self.turn)
+                            },
+                        );
+                        landings = self.apply_to_all(&points);
+                    }
+                    (points, landings)
+                },
+            );
+            (0..LANES).map(move |lane| {
+                let miss = landings.at(lane) - targets.position(lane);
+                (miss.dot(miss) < 16.0).then(|| points.at(lane))
+            })
+        })
     }
 
     /// The rotation near the seed, as a unit vector.
@@ -92,46 +151,88 @@ impl Warp {
             + bends.map(|(term, deviation)| term.dot(*term) / (deviation * deviation)).sum::<f32>()
     }
 
-    /// The forecast before any pair is learnt.
-    pub fn first_forecast(&self, point: Point) -> Forecast {
-        let terms = self.terms(point);
-        let spread = terms
-            .iter()
-            .zip(PRIOR)
-            .map(|(term, deviation)| term.dot(*term) * deviation * deviation);
-        Forecast { terms, position: self.apply(point), variance: JITTER + spread.sum::<f32>() }
-    }
-
-    /// Takes in that the forecast point was found at `found`.
-    pub fn learn(&mut self, forecast: &Forecast, found: Point) -> Lesson {
-        let conjugates = forecast.terms.map(Point::conjugate);
-        let gain = self.covariance.map(|row| product(&row, &conjugates));
-        let lesson = Lesson { gain, miss: found - forecast.position, variance: forecast.variance };
+    /// Takes in that a point with these terms was found this far from its forecast. Gives the gain.
+    #[inline(always)]
+    fn learn(&mut self, terms: &Terms, miss: Point, variance: f32) -> Terms {
+        let (conjugates, mut gain) = (terms.map(Point::conjugate), Terms::default());
+        for (gain, row) in gain.iter_mut().zip(&self.covariance) {
+            *gain = product(row, &conjugates);
+        }
         for ((coefficient, row), own) in
             self.coefficients.iter_mut().zip(&mut self.covariance).zip(gain)
         {
-            let own = own * (1.0 / lesson.variance);
-            *coefficient = *coefficient + own.turned(lesson.miss);
-            row.iter_mut()
-                .zip(gain)
-                .for_each(|(entry, other)| *entry = *entry - own.unturned(other));
+            let own = own * (1.0 / variance);
+            *coefficient = *coefficient + own.turned(miss);
+            for (entry, other) in row.iter_mut().zip(gain) {
+                *entry = *entry - own.unturned(other);
+            }
         }
-        lesson
+        gain
     }
 }
 
-impl Forecast {
-    #[inline]
-    pub fn revise(&mut self, lesson: &Lesson) {
-        let shared = product(&self.terms, &lesson.gain);
-        self.position = self.position + shared.turned(lesson.miss) * (1.0 / lesson.variance);
-        self.variance = (self.variance - shared.dot(shared) / lesson.variance).max(JITTER);
+impl Forecasts {
+    /// Those of a warp that has learnt no pair.
+    pub fn new(warp: &Warp, landmarks: &[LandmarkBlock]) -> Self {
+        let mut blocks = vec![ForecastBlock::default(); landmarks.len()];
+        vectorised(
+            #[inline(always)]
+            || {
+                for (block, landmarks) in blocks.iter_mut().zip(landmarks) {
+                    for lane in 0..LANES {
+                        let (point, mut spread) = (landmarks.position(lane), 0.0);
+                        let terms = warp.terms(point);
+                        for term in 0..TERMS {
+                            block.terms[term].set(lane, terms[term]);
+                            spread += terms[term].dot(terms[term]) * PRIOR[term] * PRIOR[term];
+                        }
+                        block.positions.set(lane, warp.to + (point - warp.from).turned(warp.turn));
+                        block.variances[lane] = JITTER + spread;
+                    }
+                }
+            },
+        );
+        Self(blocks)
+    }
+
+    /// A landmark's expected position, and its variance.
+    #[inline(always)]
+    pub fn of(&self, landmark: usize) -> (Point, f32) {
+        let (block, lane) = (&self.0[landmark / LANES], landmark % LANES);
+        (block.positions.at(lane), block.variances[lane])
+    }
+
+    /// Has the warp take in that a landmark was `found` here, and revises every forecast.
+    pub fn teach(&mut self, warp: &mut Warp, landmark: usize, found: Point) {
+        let (position, variance) = self.of(landmark);
+        let terms = self.0[landmark / LANES].terms.each_ref().map(|it| it.at(landmark % LANES));
+        let miss = found - position;
+        vectorised(
+            #[inline(always)]
+            || {
+                let gain = warp.learn(&terms, miss, variance);
+                for ForecastBlock { terms, positions, variances } in &mut self.0 {
+                    for lane in 0..LANES {
+                        let mut shared = Point::default();
+                        for term in 0..TERMS {
+                            shared = shared + terms[term].at(lane).turned(gain[term]);
+                        }
+                        let step = shared.turned(miss) * (1.0 / variance);
+                        positions.set(lane, positions.at(lane) + step);
+                        let left = variances[lane] - shared.dot(shared) / variance;
+                        variances[lane] = if left > JITTER { left } else { JITTER };
+                    }
+                }
+            },
+        );
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::matcher::landmarks::Side;
+    use crate::{Detail, Minutia, Radians};
 
     #[test]
     fn pairs_teach_it_a_shear_and_narrow_its_forecasts() {
@@ -139,16 +240,22 @@ mod tests {
         let mut warp = Warp::rigid(Point::default(), Point::default(), Point::new(1.0, 0.0));
         let points = (0..25).map(|i| Point::new((i % 5 - 2) as f32, (i / 5 - 2) as f32) * 70.0);
         let points: Vec<_> = points.chain([Point::new(100.0, 110.0)]).collect();
-        let mut forecasts: Vec<_> =
-            points.iter().map(|&point| warp.first_forecast(point)).collect();
-        for taught in 0..25 {
-            let lesson = warp.learn(&forecasts[taught], sheared(points[taught]));
-            forecasts.iter_mut().for_each(|forecast| forecast.revise(&lesson));
+        let blocks = |place: fn(Point) -> Point| {
+            let minutia =
+                |&point| Minutia { position: place(point), direction: Radians::UP, quality: 1.0 };
+            let detail =
+                Detail { minutiae: points.iter().map(minutia).collect(), ..Detail::default() };
+            Side::of(&detail).blocks
+        };
+        let mut forecasts = Forecasts::new(&warp, &blocks(|point| point));
+        for (taught, &point) in points[..25].iter().enumerate() {
+            forecasts.teach(&mut warp, taught, sheared(point));
         }
-        let (unseen, forecast) = (points[25], &forecasts[25]);
+        let (unseen, (position, variance)) = (points[25], forecasts.of(25));
         assert!((warp.apply(unseen) - sheared(unseen)).length() < 1.0);
-        assert!((forecast.position - warp.apply(unseen)).length() < 0.01);
-        assert!(forecast.variance < 1.5 * JITTER);
-        assert!((warp.undo(sheared(unseen)).unwrap() - unseen).length() < 1.0);
+        assert!((position - warp.apply(unseen)).length() < 0.01);
+        assert!(variance < 1.5 * JITTER);
+        let undone = warp.undo(&blocks(sheared)).nth(25).unwrap();
+        assert!((undone.unwrap() - unseen).length() < 1.0);
     }
 }

@@ -13,7 +13,7 @@ use ridgeline_fingerprint::lsh::VOTES;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Strips};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Similar, Strips};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
 };
@@ -30,7 +30,7 @@ pub fn kernel() -> Option<Kernel> {
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
         // SAFETY: as above.
-        find_similar: |minutiae, tables, pairs| unsafe { find_similar(minutiae, tables, pairs) },
+        find_similar: |strips, found| unsafe { find_similar(strips, found) },
         // SAFETY: as above.
         cast_votes: |pairs, gates, weight, best, sums| unsafe {
             cast_votes(pairs, gates, weight, best, sums)
@@ -113,9 +113,13 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
 }
 
 #[target_feature(enable = "avx2")]
-fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
-        let sums = look_up(&unpack(signs), tables);
+fn find_similar(strips: Strips, found: &mut Vec<Similar>) {
+    let unpack = |signs: &Signs, later: &Signs| {
+        later.0.iter().for_each(|line| prefetch(line));
+        unpack(signs)
+    };
+    minutiae::find_similar(strips, found, unpack, |nibbles, tables| {
+        let sums = look_up(nibbles, tables);
         let ordinary = _mm256_set1_epi8(ORDINARY_AGREEMENT);
         let earns =
             |half| u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(half, ordinary)) as u32);

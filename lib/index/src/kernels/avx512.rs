@@ -10,7 +10,7 @@ use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::{Kernel, avx2};
-use crate::minutiae::{self, Pair, Strips};
+use crate::minutiae::{self, Similar, Strips};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, HalfTables, Lanes, QUAD, SIXES, SignBlock, SignQuery,
     TILE_LANES, Tile, Vector,
@@ -35,7 +35,7 @@ pub fn kernel() -> Option<Kernel> {
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
         // SAFETY: as above.
-        find_similar: |minutiae, tables, pairs| unsafe { find_similar(minutiae, tables, pairs) },
+        find_similar: |strips, found| unsafe { find_similar(strips, found) },
         ..avx2::kernel()?
     })
 }
@@ -150,9 +150,13 @@ fn sixes(signs: &Signs) -> Sixes {
 }
 
 #[target_feature(enable = "avx512f,avx512bw")]
-fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
-        let sums = look_up(&unpack(signs), tables);
+fn find_similar(strips: Strips, found: &mut Vec<Similar>) {
+    let unpack = |signs: &Signs, later: &Signs| {
+        later.0.iter().for_each(|line| avx2::prefetch(line));
+        unpack(signs)
+    };
+    minutiae::find_similar(strips, found, unpack, |nibbles, tables| {
+        let sums = look_up(nibbles, tables);
         (bytes(sums), _mm512_cmpgt_epi8_mask(sums, _mm512_set1_epi8(ORDINARY_AGREEMENT)))
     });
 }

@@ -12,9 +12,7 @@ mod avx2;
 mod avx512;
 mod portable;
 
-use ridgeline_fingerprint::signs::Tables;
-
-use crate::minutiae::{GateLanes, LANES, Pair, Strips};
+use crate::minutiae::{GateLanes, LANES, Pair, Similar, Strips};
 use crate::patches::{BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
 
 type CastVotes = fn(&[Pair], &GateLanes, u8, &mut [[u16; LANES]], &mut [[u32; LANES]]);
@@ -25,7 +23,7 @@ pub struct Kernel {
     name: &'static str,
     dots: fn(&Tile, &[Vector], &mut [[i32; TILE_LANES]]),
     estimate: fn(&[SignBlock], &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>,
-    find_similar: fn(Strips, &Tables, &mut Vec<Pair>),
+    find_similar: fn(Strips, &mut Vec<Similar>),
     cast_votes: CastVotes,
 }
 
@@ -65,9 +63,9 @@ impl Kernel {
         (self.estimate)(blocks, query)
     }
 
-    /// Adds the minutiae whose signs earn a vote by these tables.
-    pub(crate) fn find_similar(self, minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
-        (self.find_similar)(minutiae, tables, pairs);
+    /// Adds the minutiae whose signs earn a vote.
+    pub(crate) fn find_similar(self, strips: Strips, found: &mut Vec<Similar>) {
+        (self.find_similar)(strips, found);
     }
 
     /// For each print and gate, adds to `sums` the best vote among one voter's admitted pairs, times

@@ -6,7 +6,7 @@ use ridgeline_fingerprint::patches::DIMENSIONS;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Strips};
+use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Similar, Strips};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
 };
@@ -64,8 +64,9 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
     )
 }
 
-fn find_similar(minutiae: Strips, tables: &Tables, pairs: &mut Vec<Pair>) {
-    minutiae::find_similar(minutiae, tables, pairs, |signs, tables| {
+fn find_similar(strips: Strips, found: &mut Vec<Similar>) {
+    let as_they_are = |signs: &Signs, _: &Signs| *signs;
+    minutiae::find_similar(strips, found, as_they_are, |signs, tables| {
         let sums = look_up(signs, tables);
         let earns = |mask, &sum: &i8| mask << 1 | u64::from(sum > ORDINARY_AGREEMENT);
         (sums, sums.iter().rev().fold(0, earns))

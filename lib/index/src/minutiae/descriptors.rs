@@ -4,42 +4,77 @@
 
 use ridgeline_fingerprint::descriptor::closeness;
 use ridgeline_fingerprint::signs::Tables;
+use ridgeline_fingerprint::vectorised::set_bits;
 
-use super::{Pair, STRIP, Site};
+use super::STRIP;
 use crate::signs::{LANES, Signs};
 
+/// The voters that go through the signs together.
+pub const VOTERS_AT_ONCE: usize = u64::BITS as usize;
 const BLOCKS_A_STRIP: usize = STRIP / LANES;
+/// Blocks with a vote wait for this many, since which they are cannot be predicted.
+const WAITING: usize = 128;
 
-/// Some whole strips of a segment, and which of them to try.
+/// Some strips of signs, and the voters that try them.
 #[derive(Clone, Copy)]
 pub struct Strips<'a> {
     pub signs: &'a [Signs],
-    pub sites: &'a [Site],
-    pub reached: &'a [u8],
+    /// For each voter.
+    pub tables: &'a [Tables],
+    /// For each strip, a mask of the voters that reach it.
+    pub reached: &'a [u64],
 }
 
-/// A kernel gives `agreeing`: the sum that each lane's signs look up, and a mask of the lanes whose
-/// sum earns a vote. The rest is compiled anew inside each kernel.
+/// A voter, and a minutia whose signs earn its vote. It may lie in the padding after the last.
+#[derive(Clone, Copy)]
+pub struct Similar {
+    pub minutia: u32,
+    pub voter: u8,
+    pub closeness: u8,
+}
+
+/// A kernel gives `unpack`, which readies a block for all voters and starts to fetch a later one, and
+/// `agreeing`: the sum that each lane's signs look up, and a mask of the lanes whose sum earns a vote.
+/// The rest is compiled anew inside each kernel.
 #[inline(always)]
-pub fn find_similar(
-    Strips { signs, sites, reached }: Strips,
-    tables: &Tables,
-    pairs: &mut Vec<Pair>,
-    agreeing: impl Fn(&Signs, &Tables) -> ([i8; LANES], u64),
+pub fn find_similar<Unpacked>(
+    Strips { signs, tables, reached }: Strips,
+    found: &mut Vec<Similar>,
+    unpack: impl Fn(&Signs, &Signs) -> Unpacked,
+    agreeing: impl Fn(&Unpacked, &Tables) -> ([i8; LANES], u64),
 ) {
-    let strips = signs.chunks(BLOCKS_A_STRIP).zip(sites.chunks(STRIP)).zip(reached);
-    for ((signs, sites), _) in strips.filter(|(_, reached)| **reached != 0) {
-        let (mut sums, mut masks) = ([[0; LANES]; BLOCKS_A_STRIP], [0; BLOCKS_A_STRIP]);
-        for (block, signs) in signs.iter().enumerate() {
-            (sums[block], masks[block]) = agreeing(signs, tables);
+    #[derive(Clone, Copy)]
+    #[repr(align(64))]
+    struct Sums([i8; LANES]);
+
+    let (mut sums, mut blocks, mut count) = ([Sums([0; _]); WAITING], [(0, 0, 0); WAITING], 0);
+    let mut collect = |sums: &[Sums], blocks: &[(u64, u32, u8)]| {
+        for (sums, &(mask, first, voter)) in sums.iter().zip(blocks) {
+            for lane in set_bits(mask) {
+                let closeness = closeness(sums.0[lane % LANES]);
+                found.push(Similar { minutia: first + lane as u32, voter, closeness });
+            }
         }
-        for (block, mut mask) in masks.into_iter().enumerate() {
-            while mask != 0 {
-                let lane = mask.trailing_zeros() as usize;
-                let shared = closeness(sums[block][lane % LANES]);
-                pairs.extend(sites.get(block * LANES + lane).map(|&site| Pair { site, shared }));
-                mask &= mask - 1;
+    };
+    let strips = || reached.iter().enumerate().filter(|(_, voters)| **voters != 0);
+    let mut later_strips = strips().skip(2);
+    for (strip, &voters) in strips() {
+        let later = later_strips.next().map_or(strip, |(later, _)| later) * BLOCKS_A_STRIP;
+        let first = strip * BLOCKS_A_STRIP;
+        for block in first..signs.len().min(first + BLOCKS_A_STRIP) {
+            let prefetched = signs.get(later + block - first).unwrap_or(&signs[block]);
+            let unpacked = unpack(&signs[block], prefetched);
+            for voter in set_bits(voters) {
+                let (looked_up, mask) = agreeing(&unpacked, &tables[voter]);
+                sums[count % WAITING] = Sums(looked_up);
+                blocks[count % WAITING] = (mask, (block * LANES) as u32, voter as u8);
+                count += usize::from(mask != 0);
+            }
+            if count >= WAITING - VOTERS_AT_ONCE {
+                collect(&sums[..count], &blocks);
+                count = 0;
             }
         }
     }
+    collect(&sums[..count], &blocks);
 }

@@ -30,6 +30,7 @@ impl PlacedGate {
 
     /// Sets to 1 each strip whose box has a point inside the gate. The loop has no branch, so the
     /// compiler vectorises it.
+    #[inline(always)]
     pub fn mark_strips(self, [xs, ys, directions]: &[Extents; 3], reached: &mut [u8]) {
         let strips = xs.least.len();
         let reached = &mut reached[..strips];

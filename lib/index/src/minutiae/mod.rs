@@ -7,11 +7,12 @@ mod descriptors;
 mod gates;
 mod postings;
 mod sites;
+mod stored_postings;
 mod writer;
 
-pub use descriptors::{Strips, find_similar};
+pub use descriptors::{Similar, Strips, VOTERS_AT_ONCE, find_similar};
 pub use gates::{GateLanes, LANES, PlacedGate};
-pub use postings::{LONGEST_RUN, PostingLists, Term};
+pub use postings::{BUCKETS, LONGEST_RUN, PostingLists, Term};
 pub use sites::{Pair, Site, Sites};
 pub use writer::MinutiaIndexWriter;
 
@@ -24,13 +25,12 @@ pub const STRIP: usize = 1 << 8;
 
 pub struct MinutiaIndex {
     pub sites: Sites,
-    pub lists: PostingLists,
     /// Of the minutiae's descriptors, by number. Empty when they have none.
     pub signs: Vec<Signs>,
 }
 
 impl MinutiaIndex {
     pub fn resident_bytes(&self) -> usize {
-        self.sites.resident_bytes() + self.lists.resident_bytes() + size_of_val(&*self.signs)
+        self.sites.resident_bytes() + size_of_val(&*self.signs)
     }
 }

@@ -12,14 +12,14 @@ pub const LONGEST_RUN: usize = 256;
 pub const MAX_MINUTIAE: usize = 256 * PAGE;
 
 const KEY_BITS: u32 = 24;
-const BUCKETS: usize = FUNCTIONS << (KEY_BITS - u16::BITS);
+pub const BUCKETS: usize = FUNCTIONS << (KEY_BITS - u16::BITS);
 /// Part of the stored format. It is odd, so no two keys share a product.
 const SCRAMBLER: u32 = 0x9e_3779;
 
 /// A hash function and its key. Keys are mostly zeros, so they are scrambled to fill the buckets
 /// evenly.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Term(u32);
+pub struct Term(pub(super) u32);
 
 impl Term {
     pub fn all_of(keys: Keys) -> impl Iterator<Item = Self> {
@@ -32,7 +32,11 @@ impl Term {
         (self.0 >> KEY_BITS) as usize
     }
 
-    fn bucket(self) -> usize {
+    pub(super) fn first_of(bucket: usize) -> Self {
+        Self((bucket as u32) << u16::BITS)
+    }
+
+    pub fn bucket(self) -> usize {
         (self.0 >> u16::BITS) as usize
     }
 
@@ -76,22 +80,24 @@ impl<'a> Iterator for Runs<'a> {
     }
 }
 
+/// Those of one segment, whose numbers of minutiae they hold.
+#[derive(Default)]
 pub struct PostingLists {
     /// The first list of each bucket, and the number of lists.
-    pub buckets: Vec<u32>,
+    pub(crate) buckets: Vec<u32>,
     /// The low 16 bits of each list's term, rising within a bucket.
-    pub remainders: Vec<u16>,
+    pub(crate) remainders: Vec<u16>,
     /// The first word of each list, and the number of words.
-    pub starts: Vec<u32>,
-    pub words: Vec<u16>,
+    pub(crate) starts: Vec<u32>,
+    pub(crate) words: Vec<u16>,
 }
 
 impl PostingLists {
-    /// Packs the sorted postings of each function in turn.
-    pub fn pack(functions: impl Iterator<Item = Vec<Posting>>) -> Self {
+    /// Packs sorted postings, which come in parts that split no list.
+    pub(crate) fn pack(parts: impl Iterator<Item = Vec<Posting>>) -> Self {
         let (mut buckets, mut remainders) = (Vec::with_capacity(BUCKETS + 1), Vec::new());
         let (mut starts, mut words) = (vec![0], Vec::new());
-        for postings in functions {
+        for postings in parts {
             for list in postings.chunk_by(|a, b| a.term() == b.term()) {
                 let term = list[0].term();
                 buckets.resize(term.bucket() + 1, remainders.len() as u32);
@@ -113,7 +119,7 @@ impl PostingLists {
     }
 
     /// The lists of those terms that some minutia has.
-    pub fn find_all(&self, terms: &[Term]) -> Vec<Runs<'_>> {
+    pub(crate) fn find_all(&self, terms: &[Term]) -> Vec<Runs<'_>> {
         let find = |term: &Term| {
             let lists = self.lists_in(term.bucket());
             Some(lists.start + self.remainders[lists].binary_search(&term.remainder()).ok()?)
@@ -125,15 +131,17 @@ impl PostingLists {
         found
     }
 
-    pub fn for_each_posting(&self, mut visit: impl FnMut(Term, usize)) {
-        for bucket in 0..BUCKETS {
-            for list in self.lists_in(bucket) {
-                let term = Term(((bucket as u32) << u16::BITS) | u32::from(self.remainders[list]));
-                for (page, postings) in self.runs(list) {
-                    postings.iter().for_each(|&low| visit(term, page * PAGE + usize::from(low)));
-                }
-            }
-        }
+    /// Each term of a bucket, and the numbers of the minutiae that have it.
+    pub(crate) fn lists_of(
+        &self,
+        bucket: usize,
+    ) -> impl Iterator<Item = (Term, impl Iterator<Item = usize>)> {
+        self.lists_in(bucket).map(move |list| {
+            let minutiae = self.runs(list).flat_map(|(page, postings)| {
+                postings.iter().map(move |&low| page * PAGE + usize::from(low))
+            });
+            (Term(Term::first_of(bucket).0 | u32::from(self.remainders[list])), minutiae)
+        })
     }
 
     #[inline]
@@ -146,7 +154,7 @@ impl PostingLists {
         Runs(&self.words[self.starts[list] as usize..self.starts[list + 1] as usize])
     }
 
-    pub fn is_consistent(&self) -> bool {
+    pub(crate) fn is_consistent(&self) -> bool {
         let spans = |starts: &[u32], parts: usize, items: usize| {
             starts.len() == parts + 1 && starts[parts] as usize == items
         };
@@ -154,7 +162,7 @@ impl PostingLists {
             && spans(&self.starts, self.remainders.len(), self.words.len())
     }
 
-    pub fn resident_bytes(&self) -> usize {
+    pub(crate) fn resident_bytes(&self) -> usize {
         size_of_val(&*self.buckets)
             + size_of_val(&*self.remainders)
             + size_of_val(&*self.starts)

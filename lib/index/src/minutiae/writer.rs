@@ -6,52 +6,35 @@ use ridgeline_fingerprint::lsh::{FUNCTIONS, PlacedCylinder, keys};
 use super::postings::{MAX_MINUTIAE, Posting, Term};
 use super::sites::{bounds, coordinates};
 use super::{MinutiaIndex, PostingLists, STRIP, Site, Sites};
-use crate::signs::{LANES, Signs};
+use crate::signs::Signs;
 
 /// Until `finish`, minutiae are numbered as they arrive.
 #[derive(Default)]
 pub struct MinutiaIndexWriter {
+    skips_postings: bool,
     sites: Vec<Site>,
     signs: Vec<u64>,
     postings: [Vec<Posting>; FUNCTIONS],
 }
 
 impl MinutiaIndexWriter {
+    pub fn without_postings() -> Self {
+        Self { skips_postings: true, ..Self::default() }
+    }
+
     pub fn push(&mut self, print: u16, entry: &IndexEntry) {
         self.signs.extend(&entry.signs);
         for &PlacedCylinder { place, ref cylinder } in &entry.cylinders {
-            let minutia = self.push_site(Site { place, print });
-            Term::all_of(keys(cylinder)).for_each(|term| self.push_posting(term, minutia));
+            if !self.skips_postings {
+                for term in Term::all_of(keys(cylinder)) {
+                    self.postings[term.function()].push(Posting::new(term, self.sites.len()));
+                }
+            }
+            self.sites.push(Site { place, print });
         }
     }
 
-    /// Copies the minutiae of the prints that have a new position.
-    pub fn push_from(&mut self, index: &MinutiaIndex, new_positions: &[Option<u16>]) {
-        let copy = |(number, site): (usize, &Site)| {
-            let print = new_positions[usize::from(site.print)]?;
-            self.signs
-                .extend(index.signs.get(number / LANES).map(|signs| signs.get(number % LANES)));
-            Some(self.push_site(Site { print, ..*site }) as u32)
-        };
-        let new_numbers: Vec<Option<u32>> =
-            index.sites.all().iter().enumerate().map(copy).collect();
-        index.lists.for_each_posting(|term, minutia| {
-            if let Some(minutia) = new_numbers[minutia] {
-                self.push_posting(term, minutia as usize);
-            }
-        });
-    }
-
-    fn push_site(&mut self, site: Site) -> usize {
-        self.sites.push(site);
-        self.sites.len() - 1
-    }
-
-    fn push_posting(&mut self, term: Term, minutia: usize) {
-        self.postings[term.function()].push(Posting::new(term, minutia));
-    }
-
-    pub fn finish(self) -> MinutiaIndex {
+    pub fn finish(self) -> (MinutiaIndex, Option<PostingLists>) {
         assert!(self.sites.len() <= MAX_MINUTIAE, "prints have more than `MAX_CYLINDERS`");
         let mut ordered: Vec<(Site, u32)> = self.sites.into_iter().zip(0..).collect();
         order_by_pose(&mut ordered);
@@ -60,17 +43,18 @@ impl MinutiaIndexWriter {
             numbers[arrival as usize] = number;
         }
 
-        let lists = PostingLists::pack(self.postings.into_iter().map(|mut postings| {
+        let functions = self.postings.into_iter().map(|mut postings| {
             for posting in &mut postings {
                 *posting = Posting::new(posting.term(), numbers[posting.minutia()] as usize);
             }
             postings.sort_unstable();
             postings
-        }));
+        });
+        let lists = (!self.skips_postings).then(|| PostingLists::pack(functions));
         let signs = ordered.iter().map(|&(_, arrival)| self.signs.get(arrival as usize).copied());
         let signs = Signs::pack(&signs.collect::<Option<Vec<_>>>().unwrap_or_default());
         let sites = Sites::new(ordered.iter().map(|&(site, _)| site).collect());
-        MinutiaIndex { sites, lists, signs }
+        (MinutiaIndex { sites, signs }, lists)
     }
 }
 

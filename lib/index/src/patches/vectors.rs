@@ -36,10 +36,6 @@ impl PatchVectors {
         self.push_vectors(patches.valid(), PrintVectors(vectors));
     }
 
-    pub fn push_from(&mut self, other: &Self, position: usize) {
-        self.push_vectors(other.valid(position), other.prints[position].clone());
-    }
-
     /// Adds a print for each mask, from one tile of each patch.
     pub fn push_tiles(&mut self, valid: &[u16], tiles: &[Tile; PATCHES]) {
         for (lane, &valid) in valid.iter().enumerate() {

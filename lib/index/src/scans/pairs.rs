@@ -5,7 +5,7 @@ use std::hint::black_box;
 use ridgeline_fingerprint::lsh::Place;
 
 use super::voter::KeyedVoter;
-use crate::minutiae::{LONGEST_RUN, MinutiaIndex, PAGE, Pair, STRIP, Site};
+use crate::minutiae::{LONGEST_RUN, PAGE, Pair, PostingLists, STRIP, Site, Sites};
 
 /// A batch takes no more voters once it has this many pairs, a megabyte of them.
 const PAIRS_A_BATCH: usize = 1 << 17;
@@ -35,9 +35,13 @@ struct PageHits {
 
 impl PairFinder {
     /// The pairs of each of the first voters: one at least, and as many as make a batch.
-    pub fn find(&mut self, voters: &[KeyedVoter], index: &MinutiaIndex) -> Vec<&[Pair]> {
-        let sites = index.sites.all();
-        self.pages.resize_with(sites.len().div_ceil(PAGE), PageHits::default);
+    pub fn find(
+        &mut self,
+        voters: &[KeyedVoter],
+        sites: &Sites,
+        lists: &PostingLists,
+    ) -> Vec<&[Pair]> {
+        self.pages.resize_with(sites.all().len().div_ceil(PAGE), PageHits::default);
         for page in &mut self.pages {
             page.minutiae.clear();
             page.ends.clear();
@@ -46,7 +50,7 @@ impl PairFinder {
         let mut count = 0;
         self.starts = vec![0];
         for voter in voters {
-            self.sift_postings(voter, index);
+            self.sift_postings(voter, sites, lists);
             count = self.pages.iter().map(|page| page.minutiae.len()).sum();
             self.starts.push(count);
             if count >= PAIRS_A_BATCH {
@@ -57,18 +61,18 @@ impl PairFinder {
         self.shared.resize(PAGE, 0);
         self.pairs.resize(count.max(self.pairs.len()), UNUSED);
         let mut cursors = self.starts.clone();
-        for (page, sites) in sites.chunks(PAGE).enumerate() {
+        for (page, sites) in sites.all().chunks(PAGE).enumerate() {
             self.pair_up(page, sites, &mut cursors);
         }
         self.starts.array_windows().map(|&[start, end]| &self.pairs[start..end]).collect()
     }
 
     /// Reads each of the voter's lists once, for all its gates.
-    fn sift_postings(&mut self, voter: &KeyedVoter, index: &MinutiaIndex) {
+    fn sift_postings(&mut self, voter: &KeyedVoter, sites: &Sites, lists: &PostingLists) {
         let mut reached = vec![[0; PAGE / STRIP]; self.pages.len()];
-        voter.mark_strips(&index.sites, reached.as_flattened_mut());
+        voter.mark_strips(sites, reached.as_flattened_mut());
         let mut kept = [0; LONGEST_RUN];
-        for (page, postings) in index.lists.find_all(&voter.terms).into_iter().flatten() {
+        for (page, postings) in lists.find_all(&voter.terms).into_iter().flatten() {
             // Whether a posting is kept cannot be predicted, so this does not branch on it.
             let (reached, mut count) = (&reached[page], 0);
             for &minutia in postings {

@@ -3,7 +3,7 @@
 use ridgeline_fingerprint::matcher::{DescriptorMatch, Screen};
 
 use crate::Kernel;
-use crate::minutiae::{MinutiaIndex, STRIP, Site, Strips};
+use crate::minutiae::{MinutiaIndex, STRIP, Site, Strips, VOTERS_AT_ONCE};
 use crate::signs::{LANES, Signs};
 
 /// The minutiae that are sifted before any of their signs are read.
@@ -17,19 +17,21 @@ pub fn supports(
     screens: &[Screen],
     kernel: Kernel,
 ) -> Vec<f32> {
-    let (mut pairs, mut matches) = (Vec::new(), Vec::new());
+    let (mut found, mut matches) = (Vec::new(), Vec::new());
     let support = |(sites, signs): (Vec<Site>, Vec<u64>)| {
-        let (signs, reached) = (Signs::pack(&signs), vec![1; sites.len().div_ceil(STRIP)]);
-        let print = Strips { signs: &signs, sites: &sites, reached: &reached };
+        let signs = Signs::pack(&signs);
         let under = |screen: &Screen| {
             matches.clear();
-            for (minutia, tables) in screen.tables.iter().enumerate() {
-                kernel.find_similar(print, tables, &mut pairs);
-                matches.extend(
-                    pairs
-                        .drain(..)
-                        .map(|it| DescriptorMatch::new(minutia, it.site.place, it.shared)),
-                );
+            for (first, tables) in
+                (0..).step_by(VOTERS_AT_ONCE).zip(screen.tables.chunks(VOTERS_AT_ONCE))
+            {
+                let all = u64::MAX >> (VOTERS_AT_ONCE - tables.len());
+                let reached = &vec![all; sites.len().div_ceil(STRIP)];
+                kernel.find_similar(Strips { signs: &signs, tables, reached }, &mut found);
+                matches.extend(found.drain(..).filter_map(|it| {
+                    let place = sites.get(it.minutia as usize)?.place;
+                    Some(DescriptorMatch::new(first + usize::from(it.voter), place, it.closeness))
+                }));
             }
             screen.support(&mut matches)
         };

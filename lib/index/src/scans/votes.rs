@@ -1,17 +1,19 @@
 //! Counts the votes for every print.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use ridgeline_fingerprint::lsh::{MAX_GATES, MinutiaQuery, Voter, keys};
-use ridgeline_fingerprint::{IndexChoice, Votes};
+use ridgeline_fingerprint::signs::Tables;
+use ridgeline_fingerprint::vectorised::vectorised;
+use ridgeline_fingerprint::{IndexSettings, Votes};
 
 use super::pairs::PairFinder;
 use super::voter::KeyedVoter;
-use crate::minutiae::{LANES, MinutiaIndex, PAGE, Pair, PlacedGate, STRIP, Strips, Term};
+use crate::minutiae::{
+    LANES, MinutiaIndex, PAGE, Pair, PlacedGate, PostingLists, STRIP, Strips, Term, VOTERS_AT_ONCE,
+};
 use crate::{Kernel, signs};
-
-/// Bounds the memory for pairs.
-const DESCRIBED_AT_ONCE: usize = 32;
 
 thread_local! {
     /// Its few megabytes would otherwise be mapped afresh for each segment.
@@ -20,13 +22,15 @@ thread_local! {
 
 pub struct MinutiaScan {
     voters: Vec<KeyedVoter>,
+    /// For each voter, or none when the descriptors are not read.
+    tables: Vec<Tables>,
     /// How many times the gates fill the lanes.
     groups: usize,
-    choice: IndexChoice,
+    pub reads_postings: bool,
 }
 
 impl MinutiaScan {
-    pub fn new(minutia_query: &MinutiaQuery, choice: IndexChoice) -> Self {
+    pub fn new(minutia_query: &MinutiaQuery, settings: &IndexSettings) -> Self {
         let groups = minutia_query.gates.len().min(MAX_GATES).div_ceil(LANES);
         let placed = |voter: &Voter, gate: usize| {
             Some(PlacedGate {
@@ -34,41 +38,57 @@ impl MinutiaScan {
                 place: (*voter.places.get(gate)?)?,
             })
         };
-        let voters = minutia_query.voters.iter().enumerate().map(|(number, voter)| KeyedVoter {
-            tables: minutia_query.descriptors.get(number).map(|descriptor| descriptor.tables()),
+        let voters = minutia_query.voters.iter().map(|voter| KeyedVoter {
             terms: Term::all_of(keys(&voter.cylinder)).collect(),
             gates: (0..groups)
                 .map(|group| std::array::from_fn(|lane| placed(voter, group * LANES + lane)))
                 .collect(),
             weight: voter.weight,
         });
-        Self { voters: voters.collect(), groups, choice }
+        let tables = minutia_query.descriptors.iter();
+        let tables = tables.filter_map(|it| Some(it.tables(settings.descriptor_lenience?)));
+        let reads_postings = settings.reads_mcc;
+        Self { voters: voters.collect(), tables: tables.collect(), groups, reads_postings }
     }
 
-    pub fn scan(&self, index: &MinutiaIndex, prints: usize, kernel: Kernel) -> Vec<Votes> {
-        let mut by_keys = Tally::new(self.groups, prints, kernel);
-        let mut waiting = self.voters_for(IndexChoice::Mcc);
-        FINDER.with_borrow_mut(|finder| {
-            while !waiting.is_empty() {
-                let batch = finder.find(waiting, index);
-                waiting.iter().zip(&batch).for_each(|(voter, pairs)| by_keys.add(voter, pairs));
-                waiting = &waiting[batch.len()..];
-            }
-        });
+    /// The buckets of the posting lists that it reads.
+    pub fn buckets(&self) -> BTreeSet<usize> {
+        self.voters.iter().flat_map(|voter| &voter.terms).map(|term| term.bucket()).collect()
+    }
 
-        let mut by_signs = Tally::new(self.groups, prints, kernel);
-        for voters in self.voters_for(IndexChoice::Descriptor).chunks(DESCRIBED_AT_ONCE) {
-            for (voter, pairs) in voters.iter().zip(descriptor_pairs(voters, index, kernel)) {
-                by_signs.add(voter, &pairs);
-            }
+    /// # Panics
+    /// When it reads postings, and is given none.
+    pub fn scan(
+        &self,
+        index: &MinutiaIndex,
+        lists: Option<&PostingLists>,
+        prints: usize,
+        kernel: Kernel,
+    ) -> Vec<Votes> {
+        let mut votes = vec![Votes::default(); prints];
+        if self.reads_postings {
+            let lists = lists.expect("the caller gives the postings to a query that reads them");
+            let (mut tally, mut waiting) = (Tally::new(self.groups, prints, kernel), &*self.voters);
+            FINDER.with_borrow_mut(|finder| {
+                while !waiting.is_empty() {
+                    let batch = finder.find(waiting, &index.sites, lists);
+                    waiting.iter().zip(&batch).for_each(|(voter, pairs)| tally.add(voter, pairs));
+                    waiting = &waiting[batch.len()..];
+                }
+            });
+            tally.write(&mut votes, |votes| &mut votes.mcc);
         }
-        (0..prints)
-            .map(|print| Votes { mcc: by_keys.of(print), descriptor: by_signs.of(print) })
-            .collect()
-    }
-
-    fn voters_for(&self, index: IndexChoice) -> &[KeyedVoter] {
-        if self.choice.reads(index) { &self.voters } else { &[] }
+        if !self.tables.is_empty() {
+            let mut tally = Tally::new(self.groups, prints, kernel);
+            let batches =
+                self.voters.chunks(VOTERS_AT_ONCE).zip(self.tables.chunks(VOTERS_AT_ONCE));
+            for (voters, tables) in batches {
+                let pairs = descriptor_pairs(&voters[..tables.len()], tables, index, kernel);
+                voters.iter().zip(pairs).for_each(|(voter, pairs)| tally.add(voter, &pairs));
+            }
+            tally.write(&mut votes, |votes| &mut votes.descriptor);
+        }
+        votes
     }
 }
 
@@ -90,30 +110,45 @@ impl Tally {
         }
     }
 
-    /// Under the print's best gate.
-    fn of(&self, print: usize) -> u32 {
-        self.sums.iter().flat_map(|sums| sums[print]).fold(0, u32::max)
+    /// Gives each print the votes of its best gate.
+    fn write(&self, votes: &mut [Votes], index: impl Fn(&mut Votes) -> &mut u32) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for sums in &self.sums {
+                    for (votes, sums) in votes.iter_mut().map(&index).zip(sums) {
+                        *votes = sums.iter().fold(*votes, |best, &sum| best.max(sum));
+                    }
+                }
+            },
+        );
     }
 }
 
-/// Each voter's pairs by descriptor. All voters go through one page while it is in the cache.
-fn descriptor_pairs(voters: &[KeyedVoter], index: &MinutiaIndex, kernel: Kernel) -> Vec<Vec<Pair>> {
-    let sites = index.sites.all();
-    let reach = |voter: &KeyedVoter| {
-        let mut reached = vec![0; sites.len().div_ceil(STRIP)];
-        voter.mark_strips(&index.sites, &mut reached);
-        reached
-    };
-    let reached = Vec::from_iter(voters.iter().map(reach));
-    let mut pairs = vec![Vec::new(); voters.len()];
-    for (page, (signs, sites)) in
-        index.signs.chunks(PAGE / signs::LANES).zip(sites.chunks(PAGE)).enumerate()
-    {
-        for ((voter, reached), pairs) in voters.iter().zip(&reached).zip(&mut pairs) {
-            if let Some(tables) = &voter.tables {
-                let reached = &reached[page * PAGE / STRIP..];
-                kernel.find_similar(Strips { signs, sites, reached }, tables, pairs);
-            }
+/// Each voter's pairs by descriptor. The signs are read once for all of them.
+fn descriptor_pairs(
+    voters: &[KeyedVoter],
+    tables: &[Tables],
+    index: &MinutiaIndex,
+    kernel: Kernel,
+) -> Vec<Vec<Pair>> {
+    let strips = index.sites.all().len().div_ceil(STRIP);
+    let (mut reached, mut by_one) = (vec![0; strips], vec![0; strips]);
+    for (number, voter) in voters.iter().enumerate() {
+        by_one.fill(0);
+        voter.mark_strips(&index.sites, &mut by_one);
+        reached.iter_mut().zip(&by_one).for_each(|(all, &one)| *all |= u64::from(one) << number);
+    }
+    let (mut pairs, mut found, mut sites) =
+        (vec![Vec::new(); voters.len()], Vec::new(), Vec::new());
+    let pages = index.signs.chunks(PAGE / signs::LANES).zip(reached.chunks(PAGE / STRIP));
+    for ((signs, reached), page) in pages.zip(index.sites.all().chunks(PAGE)) {
+        kernel.find_similar(Strips { signs, tables, reached }, &mut found);
+        // A loop of its own, so that the cache misses overlap.
+        sites.extend(found.iter().map(|it| page.get(it.minutia as usize).copied()));
+        for (similar, site) in found.drain(..).zip(sites.drain(..)) {
+            let pair = site.map(|site| Pair { site, shared: similar.closeness });
+            pairs[usize::from(similar.voter)].extend(pair);
         }
     }
     pairs

@@ -1,15 +1,19 @@
 //! What the gallery keeps of a print, and its encoding.
 
+mod compact;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use self::compact::Compact;
 use crate::descriptor::Descriptor;
 use crate::lsh::PlacedCylinder;
 use crate::patches::Patches;
 use crate::{Detail, Pose, Probe};
 
-/// The first byte of every encoded value.
+/// The first byte of every encoded value but a compact template.
 pub const FORMAT_VERSION: u8 = 1;
+const COMPACT_VERSION: u8 = 2;
 
 /// The features of a gallery print.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,17 +32,21 @@ pub struct IndexEntry {
     /// Of each of those minutiae's descriptors, or none when the models have no descriptor network.
     #[serde(skip)]
     pub signs: Vec<u64>,
+    /// It comes from models that leave the MCC index out of the fused score. Its template is stored
+    /// coarsely, and its postings stay on the disk until a search asks for that index.
+    #[serde(skip)]
+    pub is_compact: bool,
 }
 
 impl IndexEntry {
     pub fn of_patches(patches: Patches) -> Self {
-        Self { patches, cylinders: Vec::new(), signs: Vec::new() }
+        Self { patches, cylinders: Vec::new(), signs: Vec::new(), is_compact: false }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
-    #[error("the features have format version {0}, and this release reads {FORMAT_VERSION}")]
+    #[error("the features have format version {0}, and this release reads 1 and 2")]
     Version(u8),
     #[error("the features are damaged: {0}")]
     Damaged(#[from] postcard::Error),
@@ -55,25 +63,49 @@ pub trait Encoded: Serialize + DeserializeOwned {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let mut bytes = postcard::to_extend(self, vec![FORMAT_VERSION])
-            .expect("writing to a vector cannot fail");
-        self.write_appendix(&mut bytes);
-        bytes
+        encode_whole(self)
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        let (mut value, mut rest): (Self, _) = match postcard::take_from_bytes(bytes)? {
-            (FORMAT_VERSION, body) => postcard::take_from_bytes(body)?,
-            (version, _) => return Err(DecodeError::Version(version)),
-        };
-        if !rest.is_empty() {
-            value.read_appendix(&mut rest).ok_or(postcard::Error::DeserializeUnexpectedEnd)?;
-        }
-        Ok(value)
+        decode_whole(bytes)
     }
 }
 
+fn serialised(version: u8, value: &impl Serialize) -> Vec<u8> {
+    postcard::to_extend(value, vec![version]).expect("writing to a vector cannot fail")
+}
+
+fn encode_whole(value: &impl Encoded) -> Vec<u8> {
+    let mut bytes = serialised(FORMAT_VERSION, value);
+    value.write_appendix(&mut bytes);
+    bytes
+}
+
+fn decode_whole<T: Encoded>(bytes: &[u8]) -> Result<T, DecodeError> {
+    let (mut value, mut rest): (T, _) = match postcard::take_from_bytes(bytes)? {
+        (FORMAT_VERSION, body) => postcard::take_from_bytes(body)?,
+        (version, _) => return Err(DecodeError::Version(version)),
+    };
+    if !rest.is_empty() {
+        value.read_appendix(&mut rest).ok_or(postcard::Error::DeserializeUnexpectedEnd)?;
+    }
+    Ok(value)
+}
+
 impl Encoded for Template {
+    fn encode(&self) -> Vec<u8> {
+        match self.entry.is_compact.then(|| Compact::of(self)).flatten() {
+            Some(compact) => serialised(COMPACT_VERSION, &compact),
+            None => encode_whole(self),
+        }
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
+        let [COMPACT_VERSION, body @ ..] = bytes else { return decode_whole(bytes) };
+        let compact: Compact<&[u8]> = postcard::from_bytes(body)?;
+        Ok(compact.into_template().ok_or(postcard::Error::DeserializeBadEncoding)?)
+    }
+
     fn write_appendix(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.detail.descriptors.iter().flat_map(|it| it.to_bytes()));
         bytes.extend(self.entry.signs.iter().flat_map(|signs| signs.to_le_bytes()));
@@ -141,7 +173,7 @@ mod tests {
         for length in [1, bytes.len() - 64, bytes.len() - 1] {
             assert!(matches!(Template::decode(&bytes[..length]), Err(DecodeError::Damaged(_))));
         }
-        bytes[0] += 1;
-        assert!(matches!(Template::decode(&bytes), Err(DecodeError::Version(2))));
+        bytes[0] = 3;
+        assert!(matches!(Template::decode(&bytes), Err(DecodeError::Version(3))));
     }
 }
