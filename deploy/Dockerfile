@@ -2,6 +2,10 @@
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
+# Backups to S3 check the store's certificate against these, and a slim base has none.
+RUN test -s /etc/ssl/certs/ca-certificates.crt || { apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/*; }
+
 COPY ridgeline /opt/ridgeline
 ENV PATH=/opt/ridgeline/bin:$PATH
 

@@ -31,6 +31,27 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
 
+# Scheduled backups, which the shard nodes write. There are none unless `claim` or `s3.location` is given.
+backup:
+  # A ReadWriteMany claim of yours, which pods see as /backup, and the backup's folder in it.
+  claim: ""
+  folder: ridgeline
+  s3:
+    # Such as s3://BUCKET/PREFIX.
+    location: ""
+    # A secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_REGION or AWS_ENDPOINT as the store needs.
+    secret: ""
+    # A service account of yours that the cloud gives credentials to, in place of those keys.
+    serviceAccount: ""
+    # How the network policy lets the shard nodes and the job reach the store. Narrow it with `to`.
+    egress:
+      - ports: [{ port: 443 }]
+  # A secret whose backup.key holds 64 hexadecimal digits. With it the backup is encrypted.
+  keySecret: ""
+  schedule: "0 2 * * *"
+  resources:
+    requests: { cpu: 500m, memory: 1Gi }
+
 # Each role's `settings` are the keys of docs/reference/ridgeline.toml, such as `rebuild-after: 1h`.
 # A role's memory request is its limit too, unless `resources.limits.memory` gives another.
 coordinator:

@@ -34,6 +34,7 @@ securityContext:
 {{- $name := include "ridgeline.name" .root -}}
 {{- $isCoordinator := eq .role "coordinator" -}}
 {{- $isWorker := eq .role "gpu-worker" -}}
+{{- $backup := include "ridgeline.backupAccess" . | fromYaml -}}
 {{- $scheme := ternary "HTTPS" "HTTP" $isCoordinator -}}
 {{- $settings := dict "tls" "/secrets" "log-format" "json" "peer" (printf "0.0.0.0:%d" .peer) "http" (printf "0.0.0.0:%d" .http) -}}
 {{- $_ := set $settings "join" (include "ridgeline.peers" (dict "root" .root "role" "coordinator" "count" .root.Values.coordinator.replicas "port" 7442)) -}}
@@ -64,6 +65,9 @@ metadata:
     prometheus.io/scheme: {{ lower $scheme }}
 spec:
   {{- include "ridgeline.podBasics" .root | nindent 2 }}
+  {{- with $backup.serviceAccountName }}
+  serviceAccountName: {{ . | quote }}
+  {{- end }}
   nodeSelector: {{ toJson .values.nodeSelector }}
   tolerations: {{ toJson .values.tolerations }}
   {{- if and (not $isWorker) (eq .root.Values.antiAffinity "required") }}
@@ -93,12 +97,24 @@ spec:
         - name: RIDGELINE_{{ $key | upper | replace "-" "_" }}
           value: {{ ternary (int64 $value) $value (kindIs "float64" $value) | quote }}
         {{- end }}
+        {{- range $backup.env }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- with $backup.envFrom }}
+      envFrom: {{ toJson . }}
+      {{- end }}
       ports:
         - { name: peer, containerPort: {{ .peer }} }
         - { name: http, containerPort: {{ .http }} }
         {{- if $isCoordinator }}
         - { name: grpc, containerPort: 7440 }
         {{- end }}
+      {{- if $isCoordinator }}
+      # The Service sends calls to a pod for a moment after it is told to stop.
+      lifecycle:
+        preStop:
+          exec: { command: [sleep, "5"] }
+      {{- end }}
       startupProbe:
         httpGet: { path: /livez, port: http, scheme: {{ $scheme }} }
         periodSeconds: 2
@@ -117,6 +133,9 @@ spec:
         {{- if not $isWorker }}
         - { name: data, mountPath: /data }
         {{- end }}
+        {{- range $backup.volumeMounts }}
+        - {{ toJson . }}
+        {{- end }}
   volumes:
     - name: secrets
       secret:
@@ -126,4 +145,7 @@ spec:
           {{- range $key := concat (list "ca.crt" "tls.crt" "tls.key") (ternary (list "admin.token") list $isCoordinator) }}
           - { key: {{ $key }}, path: {{ $key }} }
           {{- end }}
+    {{- range $backup.volumes }}
+    - {{ toJson . }}
+    {{- end }}
 {{- end -}}

@@ -10,45 +10,21 @@ through, since it is how a failed upgrade is undone.
 {{- $coordinators := include "ridgeline.peers" (dict "root" . "role" "coordinator" "count" .Values.coordinator.replicas "port" 7442) }}
 {{- $drain := dict "name" "drain" "on" "pre-upgrade,pre-rollback" "args" (list "cluster" "drain" "--all-but" $shardNodes $coordinators) }}
 {{- $health := dict "name" "health" "on" "pre-upgrade" "args" (list "cluster" "status") }}
+{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "64Mi") }}
 {{- range $order, $job := list $drain $health }}
 {{- with $ }}
-{{- $labels := include "ridgeline.roleLabels" (dict "root" . "role" $job.name) }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: {{ $name }}-{{ $job.name }}
-  labels: {{- $labels | nindent 4 }}
+  labels: {{- include "ridgeline.roleLabels" (dict "root" . "role" $job.name) | nindent 4 }}
   annotations:
     helm.sh/hook: {{ $job.on }}
     helm.sh/hook-weight: "{{ $order }}"
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 1
-  template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
-    spec:
-      {{- include "ridgeline.podBasics" . | nindent 6 }}
-      restartPolicy: Never
-      nodeSelector: {{ toJson .Values.coordinator.nodeSelector }}
-      tolerations: {{ toJson .Values.coordinator.tolerations }}
-      containers:
-        - {{ include "ridgeline.containerBasics" (dict "root" .) | indent 10 | trim }}
-          args: {{ toJson $job.args }}
-          env:
-            - { name: RIDGELINE_SERVER, value: "https://{{ $name }}:7440" }
-            - { name: RIDGELINE_CA, value: /secrets/ca.crt }
-            - { name: RIDGELINE_TOKEN_FILE, value: /secrets/admin.token }
-          resources:
-            requests: { cpu: 50m, memory: 64Mi }
-          volumeMounts:
-            - { name: secrets, mountPath: /secrets, readOnly: true }
-      volumes:
-        - name: secrets
-          secret:
-            secretName: {{ include "ridgeline.secret" . }}
-            defaultMode: 0440
-            items: [{ key: ca.crt, path: ca.crt }, { key: admin.token, path: admin.token }]
+  template: {{- include "ridgeline.jobPod" (dict "root" . "role" $job.name "args" $job.args "resources" $resources) | nindent 4 }}
 {{- end }}
 {{- end }}
