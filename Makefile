@@ -6,7 +6,7 @@ ifdef RUSTFLAGS
 export RUSTFLAGS += -C link-arg=-Wl,-rpath,$(CURDIR)/.native/env/lib
 endif
 
-.PHONY: demo test test-console test-python test-gpu test-dist test-training build dist image accuracy bench lint reference setup
+.PHONY: demo test test-console test-python test-gpu test-dist test-kubernetes test-training build dist image accuracy bench lint reference setup
 
 # Searches a few synthetic latents and draws the result.
 demo: build
@@ -33,6 +33,10 @@ test-gpu: build
 # Unpacks the archive elsewhere and runs it, in a bare Debian container too if there is Docker.
 test-dist: dist
 	scripts/test-dist target/release/ridgeline
+
+# Runs the Helm chart under a kubelet, as root. docs/internals/testing.md says what it needs.
+test-kubernetes: build
+	scripts/test-kubernetes target/release/ridgeline
 
 # Runs every stage of training at a tiny size.
 test-training: training/.venv/installed setup
