@@ -6,6 +6,7 @@ use anyhow::Result;
 use ridgeline_backup::{Gallery, Restore, Restored};
 use serde_json::json;
 
+use crate::backup::KeyFile;
 use crate::connection::{Need, Place};
 use crate::output::{Outcome, Output, printable};
 use crate::progress::Bars;
@@ -13,7 +14,7 @@ use crate::words::count;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The backup's folder
+    /// The backup's folder, or s3://BUCKET/PREFIX
     path: PathBuf,
     /// Leave out what was deleted since: the output of `ridgeline audit --action delete --json`
     #[arg(long, value_name = "FILE")]
@@ -25,12 +26,15 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["deletions", "shards"])]
     dry_run: bool,
     #[command(flatten)]
+    key: KeyFile,
+    #[command(flatten)]
     place: Place,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Outcome> {
+    let (key, deletions) = (args.key.read()?, args.deletions.as_deref());
     let restore =
-        Restore::verify(&args.path, args.deletions.as_deref(), args.shards, &mut Bars::default())?;
+        Restore::verify(&args.path, key, deletions, args.shards, &mut Bars::default()).await?;
     if args.dry_run {
         for gallery in &restore.manifest.galleries {
             report(output, gallery, "verified", gallery.prints())?;

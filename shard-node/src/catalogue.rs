@@ -1,4 +1,4 @@
-//! Reads a shard's records and sources. Calls block.
+//! Reads a shard's records and sources. Calls block, and [`read`] runs them.
 
 use prost::Message;
 use ridgeline_consensus::{Data, Error, Result};
@@ -14,6 +14,15 @@ use crate::stored::{self, StoredPrint};
 use crate::{Generation, PrintId};
 
 const MAX_LISTED: usize = 1000;
+
+/// Reads the disk off the runtime's threads.
+pub async fn read<T: Send + 'static>(
+    data: Data,
+    read: impl FnOnce(&Data) -> Result<T> + Send + 'static,
+) -> ridgeline_proto::Result<T> {
+    let outcome = tokio::task::spawn_blocking(move || read(&data)).await;
+    Ok(outcome.map_err(|error| Code::Internal.because(error))??)
+}
 
 pub fn check_subject(subject: &str) -> ridgeline_proto::Result<()> {
     if subject.is_empty() || subject.contains('\0') {

@@ -5,6 +5,7 @@
 //! shards and serves them to the coordinators.
 
 mod attributes;
+mod backup;
 mod capacity;
 mod catalogue;
 mod index;

@@ -8,11 +8,11 @@ use ridgeline_consensus::{Host, Memory, NodeId, Result, StateMachine};
 use ridgeline_proto::MAX_MESSAGE_BYTES;
 use ridgeline_proto::link::Dial;
 use ridgeline_proto::peer::shards_server::ShardsServer;
+use tokio::sync::Semaphore;
 
 use crate::purge::{self, Purges};
 use crate::search::Searches;
-use crate::upkeep;
-use crate::{Settings, Shard};
+use crate::{Settings, Shard, backup, upkeep};
 
 const UPKEEP_PAUSE: Duration = Duration::from_millis(250);
 /// Also keeps a purge out of a short run of the command line.
@@ -27,6 +27,7 @@ pub(crate) struct NodeState {
     pub host: Host<Shard>,
     pub searches: Searches,
     pub purges: tokio::sync::Mutex<Purges>,
+    pub backups: Semaphore,
 }
 
 impl ShardNode {
@@ -45,8 +46,12 @@ impl ShardNode {
             ..settings.consensus
         };
         let host = Host::open(path, node, dial, consensus)?;
-        let state =
-            Arc::new(NodeState { host, searches, purges: Purges::open(path, node)?.into() });
+        let state = Arc::new(NodeState {
+            host,
+            searches,
+            purges: Purges::open(path, node)?.into(),
+            backups: Semaphore::new(backup::SHARDS_AT_ONCE),
+        });
         tokio::spawn(purge_on_schedule(Arc::downgrade(&state), settings.purge_interval));
         let weak = Arc::downgrade(&state);
         let thread = std::thread::Builder::new().name("upkeep".into());

@@ -1,25 +1,18 @@
 //! The Shards service. `shard.proto` says what each call does.
 
 use futures::stream::{self, BoxStream, StreamExt};
-use ridgeline_consensus::Data;
+use ridgeline_backup::back_up_on_node;
 use ridgeline_proto::peer::shards_server::Shards;
 use ridgeline_proto::peer::*;
-use ridgeline_proto::v1::{Person, ShardChanges};
+use ridgeline_proto::v1::{BackUpShardResponse, Person, ShardChanges};
 use ridgeline_proto::{Code, Result};
 use tonic::{Request, Response, Status};
 
+use crate::backup::Replica;
+use crate::catalogue::read;
 use crate::{ShardNode, capacity, catalogue, journal, propose, purge};
 
 type Answer<T> = Result<Response<T>, Status>;
-
-/// Reads the disk off the runtime's threads.
-async fn read<T: Send + 'static>(
-    data: Data,
-    read: impl FnOnce(&Data) -> ridgeline_consensus::Result<T> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(move || read(&data)).await;
-    Ok(outcome.map_err(|error| Code::Internal.because(error))??)
-}
 
 #[tonic::async_trait]
 impl Shards for ShardNode {
@@ -149,6 +142,14 @@ impl Shards for ShardNode {
         let absent = || Code::NotFound.because(format!("there is no print {id:016x}"));
         let (print, template) = found.ok_or_else(absent)?;
         Ok(Response::new(ReadTemplateResponse { print: Some(print), template: template.into() }))
+    }
+
+    async fn back_up(&self, request: Request<BackUpRequest>) -> Answer<BackUpShardResponse> {
+        let BackUpRequest { shard, generation, task } = request.into_inner();
+        let _turn = self.0.backups.acquire().await;
+        let replica = Replica { host: self.host(), shard, generation };
+        let outcome = back_up_on_node(&replica, &task).await?.into();
+        Ok(Response::new(BackUpShardResponse { outcome }))
     }
 
     async fn check_room(&self, request: Request<CheckRoomRequest>) -> Answer<CheckRoomResponse> {

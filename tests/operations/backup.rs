@@ -1,6 +1,7 @@
 //! A backup gives the same answers wherever it is restored, or is refused.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use ridgeline_proto::v1::operations_client::OperationsClient;
@@ -43,20 +44,22 @@ fn a_backup_moves_a_gallery_into_a_cluster_and_back() {
     assert!(small.refusal(&["restore", &first]).contains("exists already"));
 
     // A second backup fetches what is new or corrected, and forgets what was deleted.
-    let image = fs::read(rolled(0)).unwrap();
-    let holds_image = || {
-        let contents = packs(second.as_ref()).into_iter().map(|pack| fs::read(pack).unwrap());
-        // The models are large, and slow to look through.
-        let mut contents = contents.filter(|bytes| bytes.len() < 4 << 20);
-        contents.any(|bytes| bytes.windows(64).any(|it| it == &image[5000..5064]))
-    };
     cluster.ask(&["backup", &second]);
-    assert!(holds_image());
+    let listed = cluster.call(&["list"]).exits(0).json();
+    let id =
+        listed.iter().find(|print| print["subject"] == "0").unwrap()["print"].as_str().unwrap();
+    let id = u64::from_str_radix(id, 16).unwrap().to_le_bytes();
+    // A print's key follows its id, in an index.
+    let holds_key = || {
+        let mut contents = packs(second.as_ref()).into_iter().map(|pack| fs::read(pack).unwrap());
+        contents.any(|bytes| memchr::memmem::find(&bytes, &id).is_some())
+    };
+    assert!(holds_key());
     cluster.call(&["delete", "0"]).exits(0);
     cluster.call(&["enroll"]).arg(&prints[12]).exits(0);
     cluster.call(&["enroll", "--ppi=600"]).arg(&prints[1]).exits(0);
     assert_eq!(cluster.ask(&["backup", &second])["fetched"], 2);
-    assert!(!holds_image());
+    assert!(!holds_key());
     assert_eq!(cluster.ask(&["restore", &first, "--shards=3"])["status"], "unchanged");
 
     cluster.call(&["delete", "5"]).exits(0);
@@ -91,7 +94,7 @@ fn a_damaged_incomplete_or_newer_backup_is_refused_before_anything_is_made() {
     let text = fs::read_to_string(&manifest).unwrap();
     refuses(&manifest, Some(text.replace("default", "defaulx").into()), "damaged");
     refuses(&manifest, Some(text[..text.len() / 2].into()), "damaged");
-    refuses(&manifest, Some(text.replace("\"format\":1", "\"format\":2").into()), "version 2");
+    refuses(&manifest, Some(text.replace("\"format\":2", "\"format\":3").into()), "version 3");
     refuses(&manifest, None, "no finished backup");
 
     // A run that was cut short is no backup, and what it fetched is not fetched again.
@@ -103,6 +106,46 @@ fn a_damaged_incomplete_or_newer_backup_is_refused_before_anything_is_made() {
     packs(&backup).iter().for_each(|pack| fs::write(pack, "rot").unwrap());
     assert_eq!(data.ask(&["backup", path])["fetched"], 6);
     assert_eq!(ridgeline!["restore", "--json", "--dry-run", path].exits(0).json()[0]["prints"], 6);
+
+    // So does `--verify`, where neither a file's length nor its date shows it.
+    for pack in packs(&backup) {
+        let file = fs::File::options().write(true).open(pack).unwrap();
+        let before = file.metadata().unwrap().modified().unwrap();
+        file.write_all_at(b"rot", 0).and_then(|()| file.set_modified(before)).unwrap();
+    }
+    assert_eq!(data.ask(&["backup", path, "--verify"])["fetched"], 6);
+    assert_eq!(target.ask(&["restore", path])["prints"], 6);
+}
+
+#[test]
+fn a_backup_ends_although_corrections_never_do() {
+    let server = Server::serve(&[]);
+    server.call(&["enroll", "--shards=3"]).args(prints(server.folder.path(), 0..3)).exits(0);
+    let (backup, target) = (server.path("backup"), server.path("target"));
+    std::thread::scope(|threads| {
+        let run = threads.spawn(|| server.call(&["backup"]).arg(&backup).exits(0));
+        for number in (2u32..).take_while(|_| !run.is_finished()) {
+            let [old, new] = [number, number + 1].map(|number| number.to_string());
+            server.call(&["subject", "rename", &old, &new]).exits(0);
+        }
+    });
+    assert_eq!(target.ask(&["restore", backup.to_str().unwrap()])["prints"], 3);
+}
+
+#[test]
+fn a_backup_of_release_0_3_0_is_brought_up_to_date_in_its_folder() {
+    let work = TempDir::new().unwrap();
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples/casework-0.3.0/.");
+    std::process::Command::new("cp").arg("-R").arg(sample).arg(work.path()).exits(0);
+    let [data, backup, target] = ["data", "backup", "target"].map(|name| work.path().join(name));
+    let (old, path) = (packs(&backup), backup.to_str().unwrap());
+    let first = data.ask(&["backup", path]);
+    assert_eq!(first["fetched"], first["prints"]);
+    // Only the models are the same.
+    assert_eq!(old.iter().filter(|pack| pack.exists()).count(), 1);
+    assert_eq!(data.ask(&["backup", path])["fetched"], 0);
+    target.ask(&["restore", path]);
+    assert_eq!(target.contents(), data.contents());
 }
 
 #[tokio::test]

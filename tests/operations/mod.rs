@@ -1,6 +1,8 @@
 //! Scaling, backup and re-enrolment.
 
 mod backup;
+mod backup_stores;
+mod costs;
 pub mod gallery;
 mod processes;
 mod reenrolment;

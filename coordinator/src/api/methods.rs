@@ -248,6 +248,12 @@ methods! {
         => api.backups.export_models(request).await?;
     export_list(ExportListRequest) -> BackupPrints, [Admin] on cluster
         => api.backups.export_list(request).await?;
+    export_changes(ExportChangesRequest) -> ShardChanges, [Admin] on cluster
+        => api.backups.export_changes(request).await?;
+    back_up_shard(BackUpShardRequest) -> BackUpShardResponse, [Admin] on cluster
+        => api.backups.back_up_shard(&caller, request).await?;
+    hold_corrections(HoldCorrectionsRequest) -> HoldCorrectionsResponse, [Admin] on gallery
+        => api.backups.hold_corrections(request).await?;
     export_prints(ExportPrintsRequest) -> Self::ExportPrintsStream, [Admin] on cluster
         => stream(api.backups.clone().export_prints(&caller, request).await?);
     export_records(ExportRecordsRequest) -> Self::ExportRecordsStream, [Admin] on cluster

@@ -3,22 +3,24 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ridgeline_proto::link::Link;
-use ridgeline_proto::v1::operations_client::OperationsClient;
+use futures::{StreamExt, TryStreamExt, stream};
 use ridgeline_proto::v1::{
     BackupModels, BackupPrint, BeginRestoreRequest, FinishRestoreRequest, ImportDeletionsRequest,
     ImportPrintsRequest, ImportRecordsRequest, Print, RecordSet,
 };
-use ridgeline_proto::{Error, retry};
+use ridgeline_proto::{Bytes, Error, retry};
 
 use crate::deletions::Deletions;
+use crate::index::{Entry, by_pack};
+use crate::key::Key;
+use crate::location::Location;
 use crate::manifest::{FINISHED, Gallery, Manifest};
 use crate::packs::{Pack, Packs, sha256};
 use crate::progress::Progress;
+use crate::source::Client;
 
 const DELETIONS_A_CALL: usize = 500;
-
-type Client = OperationsClient<Link>;
+const PACKS_AT_ONCE: usize = 8;
 
 /// What became of one gallery.
 #[derive(Clone, Copy)]
@@ -42,14 +44,16 @@ pub struct Restore {
 impl Restore {
     /// Checks every pack. `deletions` is a file of deletes to replay, and `shards` replaces each
     /// gallery's own number.
-    pub fn verify(
-        folder: &Path,
+    pub async fn verify(
+        path: &Path,
+        key: Option<Key>,
         deletions: Option<&Path>,
         shards: Option<u32>,
         progress: &mut dyn Progress,
     ) -> Result<Self> {
-        let manifest = Manifest::read(folder, FINISHED)?.with_context(|| {
-            format!("{} holds no finished backup: it has no manifest", folder.display())
+        let packs = Packs::new(Location::open(path)?, key);
+        let manifest = Manifest::read(&packs, FINISHED).await?.with_context(|| {
+            format!("{} holds no finished backup: it has no manifest", path.display())
         })?;
         let (mut text, mut deleted) = (String::new(), Deletions::default());
         if let Some(file) = deletions {
@@ -58,12 +62,10 @@ impl Restore {
             deleted = Deletions::parse(&text, &manifest.began)
                 .with_context(|| file.display().to_string())?;
         }
-        let packs = Packs::of(folder);
         progress.begin("Verifying", manifest.packs().count() as u64, "packs");
-        for pack in manifest.packs() {
-            packs.verify(pack)?;
-            progress.advance(1);
-        }
+        let checks = stream::iter(manifest.packs()).map(|pack| packs.verify(pack));
+        let checked = checks.buffer_unordered(PACKS_AT_ONCE).map_ok(|_| progress.advance(1));
+        checked.try_collect::<()>().await?;
         let id = sha256(&serde_json::to_vec(&(&manifest, text, shards))?);
         Ok(Self { manifest, id, shards, packs, deletions: deleted })
     }
@@ -122,23 +124,38 @@ impl Restore {
         gallery: &Gallery,
         progress: &mut dyn Progress,
     ) -> Result<Vec<Print>> {
-        self.begin(client, gallery, self.packs.read(&gallery.models)?.pop()).await?;
+        self.begin(client, gallery, self.packs.read(&gallery.models).await?.pop()).await?;
         progress.begin("Restoring", gallery.prints(), "prints");
         let mut left_out = Vec::new();
-        for pack in gallery.shards.iter().flatten() {
-            let mut prints: Vec<BackupPrint> = self.packs.read(pack)?;
-            let deleted = prints.extract_if(.., |print| self.deletions.cover(&gallery.name, print));
-            left_out.extend(deleted.map(|print| Print::from(print.record())));
-            let request = ImportPrintsRequest {
-                gallery: gallery.name.clone(),
-                restore: self.id.clone(),
-                prints,
-            };
-            let import = retry(|| async { client.clone().import_prints(request.clone()).await });
-            import.await.map_err(Error::from)?;
-            progress.advance(pack.items);
+        for (shard, packs) in (0..).zip(&gallery.shards) {
+            let mut entries = None;
+            if let Some(index) = gallery.indexes.get(&shard) {
+                entries = Some(by_pack(self.packs.read(&index.pack).await?, packs.len())?);
+            }
+            for (place, pack) in packs.iter().enumerate() {
+                let mut prints = self.prints(pack, entries.as_ref().map(|it| &*it[place])).await?;
+                progress.advance(prints.len() as u64);
+                let deleted =
+                    prints.extract_if(.., |print| self.deletions.cover(&gallery.name, print));
+                left_out.extend(deleted.map(|print| Print::from(print.record())));
+                let request = ImportPrintsRequest {
+                    gallery: gallery.name.clone(),
+                    restore: self.id.clone(),
+                    prints,
+                };
+                let import =
+                    retry(|| async { client.clone().import_prints(request.clone()).await });
+                import.await.map_err(Error::from)?;
+            }
         }
         Ok(left_out)
+    }
+
+    /// A backup of format 1 has no entries.
+    async fn prints(&self, pack: &Pack, entries: Option<&[Entry]>) -> Result<Vec<BackupPrint>> {
+        let Some(entries) = entries else { return self.packs.read(pack).await };
+        let items: Vec<Bytes> = self.packs.read(pack).await?;
+        entries.iter().map(|entry| entry.open(&items)).collect()
     }
 
     /// The new cluster must remember the deletes too: in its audit trail, from which the next restore
@@ -177,7 +194,7 @@ impl Restore {
                 gallery: gallery.name.clone(),
                 restore: self.id.clone(),
                 set: set.into(),
-                records: self.packs.read(pack)?,
+                records: self.packs.read(pack).await?,
             };
             let import = retry(|| async { client.clone().import_records(request.clone()).await });
             import.await.map_err(Error::from)?;

@@ -1,186 +1,292 @@
-//! Brings a folder up to date with every gallery, the casework and the audit trail.
+//! Brings a backup up to date with every gallery, the casework and the audit trail.
+//!
+//! A print that a correction moves between two shards could be missed in both, or disagree with the
+//! cases. So a pass counts only if no correction fell into it. The next pass keeps what the last one
+//! wrote, and is therefore short.
 
-use std::collections::BTreeMap;
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::collections::BTreeSet;
+use std::mem::take;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use ridgeline_proto::link::Link;
-use ridgeline_proto::v1::operations_client::OperationsClient;
+use futures::{StreamExt, TryStreamExt, stream};
+use prost::Message;
 use ridgeline_proto::v1::{
-    BackupGallery, BackupPrint, BeginBackupRequest, ExportListRequest, ExportModelsRequest,
-    ExportPrintsRequest, ExportRecordsRequest, RecordSet,
+    BackUpShardRequest, BackupGallery, BeginBackupRequest, BeginBackupResponse,
+    ExportModelsRequest, ExportRecordsRequest, HoldCorrectionsRequest, RecordSet,
 };
-use ridgeline_proto::{Bytes, Error, retry};
+use ridgeline_proto::{Error, retry};
 
+use crate::inventory::Inventory;
+use crate::key::Key;
+use crate::lease::Lease;
+use crate::location::Location;
 use crate::manifest::{FINISHED, Gallery, Manifest, UNFINISHED};
-use crate::packs::{Pack, Packs};
+use crate::packs::{Draft, Pack, Packs, Traffic, digest};
 use crate::progress::Progress;
+use crate::shard::{self, Outcome, Task};
+use crate::source::{Client, Exported, Source};
 
-const PRINTS_A_CALL: usize = 2000;
-const MAX_PASSES: usize = 3;
+const MAX_PASSES: usize = 5;
+/// After so many passes have failed, corrections wait for the next one.
+const UNPROTECTED_PASSES: usize = 2;
+const SHARDS_AT_ONCE_HERE: usize = 4;
+const SHARDS_AT_ONCE_ON_NODES: usize = 32;
+/// Noting the progress takes at most one part in this many of the time.
+const NOTE_FACTOR: u32 = 20;
+/// The usual length of a pack of small records.
+const RECORD_PACK_BYTES: u64 = 256 << 10;
 
-/// Gives the new manifest, and the number of prints that were not in the folder already. A pass
-/// that a correction or a failover ends is followed by another, which keeps what it had fetched.
-pub async fn back_up(
-    client: &OperationsClient<Link>,
-    folder: &Path,
-    progress: &mut dyn Progress,
-) -> Result<(Manifest, u64)> {
-    for _ in 1..MAX_PASSES {
-        match pass(client, folder, progress).await {
-            Err(error) if error.downcast_ref().is_some_and(Error::is_transient) => {}
-            outcome => return outcome,
-        }
-    }
-    pass(client, folder, progress).await
+#[derive(Default)]
+pub struct Options {
+    /// The shard nodes write the prints, so that those do not pass through this client.
+    pub by_nodes: bool,
+    /// Every pack is read.
+    pub verify: bool,
+    pub key: Option<Key>,
 }
 
-async fn pass(
-    client: &OperationsClient<Link>,
-    folder: &Path,
+pub struct Summary {
+    pub manifest: Manifest,
+    /// The prints that were not in the backup already.
+    pub fetched: u64,
+    pub traffic: Traffic,
+}
+
+pub async fn back_up(
+    client: &Client,
+    path: &Path,
+    options: Options,
     progress: &mut dyn Progress,
-) -> Result<(Manifest, u64)> {
+) -> Result<Summary> {
+    let begun = begin(client).await?;
+    let packs = Packs::new(Location::create(path)?, options.key);
+    let lease = Lease::take(&packs).await?;
+    let work = async {
+        let (manifest, inventory) = resume(&packs, &begun.cluster, options.verify).await?;
+        let by_nodes = options.by_nodes;
+        let writer = Writer { client, packs: &packs, lease: &lease, inventory, by_nodes };
+        let summary = Summary { manifest, fetched: 0, traffic: Traffic::default() };
+        Run { writer: &writer, progress, summary, verified: BTreeSet::new() }.finish(begun).await
+    };
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        error = lease.keep() => Err(error),
+    };
+    lease.release().await;
+    outcome
+}
+
+async fn begin(client: &Client) -> Result<BeginBackupResponse> {
     let begin = retry(|| async { client.clone().begin_backup(BeginBackupRequest {}).await });
     let begun = begin.await.map_err(Error::from)?.into_inner();
     ensure!(!begun.galleries.is_empty(), "there is no gallery to back up");
+    Ok(begun)
+}
 
-    let _lock = lock(folder)?;
-    let read = |name| Manifest::read(folder, name).context("give a new folder");
-    let earlier = Vec::from_iter([read(UNFINISHED)?, read(FINISHED)?].into_iter().flatten());
-    ensure!(
-        earlier.iter().all(|earlier| earlier.cluster == begun.cluster),
-        "{} holds the backup of another cluster; give a new folder",
-        folder.display()
-    );
-    let mut backup = Backup { client, progress, packs: Packs::of(folder), fetched: 0 };
-    let mut manifest = Manifest { cluster: begun.cluster, began: begun.time, ..Default::default() };
-    for (index, gallery) in begun.galleries.iter().enumerate() {
-        let (name, layout, models) =
-            (gallery.name.clone(), gallery.layout, backup.models(gallery).await?);
-        manifest.galleries.push(Gallery { name, layout, models, shards: Vec::new() });
-        backup.progress.begin("Backing up", gallery.shards.into(), "shards");
-        for shard in 0..gallery.shards {
-            let before = Vec::from_iter(earlier.iter().flat_map(|it| it.packs_of(layout, shard)));
-            manifest.galleries[index].shards.push(backup.shard(gallery, shard, &before).await?);
-            manifest.write(folder, UNFINISHED).context("cannot note the progress")?;
-            backup.progress.advance(1);
+/// What earlier runs have left.
+async fn resume(packs: &Packs, cluster: &str, verify: bool) -> Result<(Manifest, Inventory)> {
+    let (mut latest, mut trusted_until) = (None, None);
+    for name in [FINISHED, UNFINISHED] {
+        let Some(manifest) = Manifest::read(packs, name).await.with_context(|| {
+            format!("cannot add to the backup in {}", packs.location.path().display())
+        })?
+        else {
+            continue;
+        };
+        ensure!(
+            manifest.cluster == cluster,
+            "{} holds the backup of another cluster; give a new folder",
+            packs.location.path().display()
+        );
+        if latest.replace(manifest).is_none() && !verify {
+            trusted_until = packs.location.look_at(name).await?.map(|file| file.modified);
         }
     }
-    manifest.casework = backup.records(RecordSet::Casework).await?;
-    manifest.audit = backup.records(RecordSet::Audit).await?;
-    // The server refuses this if a gallery has been corrected, so prints and cases agree.
-    for gallery in &begun.galleries {
-        let request = ExportListRequest { gallery: Some(gallery.clone()), shard: 0, after: None };
-        retry(|| async { client.clone().export_list(request.clone()).await })
-            .await
-            .map_err(Error::from)?;
-    }
-    manifest.write(folder, FINISHED).context("cannot write the manifest")?;
-    std::fs::remove_file(folder.join(UNFINISHED))?;
-    backup
-        .packs
-        .keep_only(manifest.packs())
-        .context("the backup is whole, but old packs remain")?;
-
-    Ok((manifest, backup.fetched))
+    let manifest = Manifest { cluster: cluster.into(), ..latest.unwrap_or_default() };
+    let inventory = Inventory::take(&packs.location, trusted_until, manifest.runs).await?;
+    Ok((manifest, inventory))
 }
 
-/// Makes the folder, for its owner alone, and keeps a second backup out of it.
-fn lock(folder: &Path) -> Result<File> {
-    let open = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(Packs::of(folder).0)?;
-        File::create(folder.join("lock"))
-    };
-    let lock = open().with_context(|| format!("cannot write to {}", folder.display()))?;
-    lock.try_lock()
-        .with_context(|| format!("another backup is writing to {}", folder.display()))?;
-    Ok(lock)
-}
-
-struct Backup<'a> {
-    client: &'a OperationsClient<Link>,
+/// Keeps the manifest.
+struct Run<'a> {
+    writer: &'a Writer<'a>,
     progress: &'a mut dyn Progress,
-    packs: Packs,
-    fetched: u64,
+    summary: Summary,
+    /// The layouts and shards whose packs this run has seen to.
+    verified: BTreeSet<(u32, u32)>,
 }
 
-impl Backup<'_> {
+impl Run<'_> {
+    async fn finish(mut self, mut begun: BeginBackupResponse) -> Result<Summary> {
+        let Writer { client, packs, lease, .. } = *self.writer;
+        for pass in 1.. {
+            let began = Instant::now();
+            let Err(error) = self.pass(&begun).await else { break };
+            if self.summary.fetched > 0 {
+                _ = self.note_progress().await;
+            }
+            if pass == MAX_PASSES || !error.downcast_ref().is_some_and(Error::is_transient) {
+                return Err(error);
+            }
+            if pass >= UNPROTECTED_PASSES {
+                self.writer.hold_corrections(&begun.galleries, began.elapsed() * 2).await?;
+            }
+            begun = begin(client).await?;
+        }
+
+        let manifest = &mut self.summary.manifest;
+        (manifest.began, manifest.runs) = (begun.time, manifest.runs + 1);
+        let stored = Inventory::take(&packs.location, None, 0).await?;
+        let is_whole = manifest.packs().all(|pack| stored.find(pack).is_some());
+        ensure!(is_whole, "a pack has vanished during the backup; run it again");
+        lease.check().await?;
+        manifest.write(packs, FINISHED).await?;
+        let tidy = async {
+            packs.location.delete(vec![UNFINISHED.into()]).await?;
+            packs.keep_only(manifest.packs(), stored.files.into_keys().collect()).await
+        };
+        tidy.await.context("the backup is whole, but old packs remain")?;
+        self.summary.traffic = packs.traffic();
+        Ok(self.summary)
+    }
+
+    async fn pass(&mut self, begun: &BeginBackupResponse) -> Result<()> {
+        // Only the check at the end minds corrections, so that none cuts a long copy short.
+        let heedless = |it: &BackupGallery| BackupGallery { corrections: None, ..it.clone() };
+        let asked = Vec::from_iter(begun.galleries.iter().map(heedless));
+        let mut galleries = Vec::new();
+        for gallery in &asked {
+            let (layout, models) = (gallery.layout, self.writer.models(gallery).await?);
+            let earlier = self.summary.manifest.galleries.iter().find(|it| it.layout == layout);
+            let (mut shards, indexes) =
+                earlier.map(|it| (it.shards.clone(), it.indexes.clone())).unwrap_or_default();
+            shards.resize(gallery.shards as usize, Vec::new());
+            galleries.push(Gallery { name: gallery.name.clone(), layout, models, shards, indexes });
+        }
+        self.summary.manifest.galleries = galleries;
+        for (place, gallery) in asked.iter().enumerate() {
+            self.shards(place, gallery).await?;
+        }
+        self.summary.manifest.casework = self.writer.records(RecordSet::Casework).await?;
+        for gallery in &begun.galleries {
+            Exported { client: self.writer.client, gallery, shard: 0 }.changes(None).await?;
+        }
+        self.summary.manifest.audit = self.writer.records(RecordSet::Audit).await?;
+        Ok(())
+    }
+
+    async fn shards(&mut self, place: usize, gallery: &BackupGallery) -> Result<()> {
+        let writer = self.writer;
+        let tasks =
+            Vec::from_iter((0..gallery.shards).map(|shard| (shard, self.task(place, shard))));
+        let at_once = if writer.by_nodes { SHARDS_AT_ONCE_ON_NODES } else { SHARDS_AT_ONCE_HERE };
+        let mut outcomes = stream::iter(tasks)
+            .map(async |(shard, task)| {
+                anyhow::Ok((shard, writer.shard(gallery, shard, task).await?))
+            })
+            .buffer_unordered(at_once);
+        self.progress.begin("Backing up", gallery.shards.into(), "shards");
+        let mut next_note = Instant::now();
+        while let Some((shard, Outcome { packs, index, tally })) = outcomes.try_next().await? {
+            let stored = &mut self.summary.manifest.galleries[place];
+            stored.shards[shard as usize] = packs;
+            stored.indexes.insert(shard, index);
+            self.verified.insert((gallery.layout, shard));
+            self.summary.fetched += tally.fetched;
+            writer.packs.count(tally.traffic);
+            tally.warnings.iter().for_each(|warning| self.progress.warn(warning));
+            let now = Instant::now();
+            if tally.fetched > 0 && now >= next_note {
+                self.note_progress().await?;
+                next_note = now + now.elapsed() * NOTE_FACTOR;
+            }
+            self.progress.advance(1);
+        }
+        Ok(())
+    }
+
+    fn task(&self, place: usize, shard: u32) -> Task {
+        let stored = &self.summary.manifest.galleries[place];
+        let (packs, index) = (stored.shards[shard as usize].clone(), stored.indexes.get(&shard));
+        let is_verified = self.verified.contains(&(stored.layout, shard));
+        let doubted = (packs.iter().chain(index.map(|index| &index.pack)))
+            .filter(|pack| !is_verified && !self.writer.inventory.vouches_for(pack))
+            .map(|pack| pack.sha256.clone())
+            .collect();
+        Task { run: self.writer.lease.run.clone(), packs, index: index.cloned(), doubted }
+    }
+
+    async fn note_progress(&self) -> Result<()> {
+        self.writer.lease.check().await?;
+        self.summary.manifest.write(self.writer.packs, UNFINISHED).await
+    }
+}
+
+/// Turns each part of the cluster into packs.
+struct Writer<'a> {
+    client: &'a Client,
+    packs: &'a Packs,
+    lease: &'a Lease<'a>,
+    inventory: Inventory,
+    by_nodes: bool,
+}
+
+impl Writer<'_> {
+    async fn shard(&self, gallery: &BackupGallery, shard: u32, task: Task) -> Result<Outcome> {
+        let client = self.client;
+        if !self.by_nodes {
+            return shard::update(&Exported { client, gallery, shard }, self.packs, task).await;
+        }
+        let task = serde_json::to_vec(&task)?.into();
+        let request = BackUpShardRequest { gallery: Some(gallery.clone()), shard, task };
+        let call = retry(|| async { client.clone().back_up_shard(request.clone()).await });
+        Ok(serde_json::from_slice(&call.await.map_err(Error::from)?.get_ref().outcome)?)
+    }
+
     async fn models(&self, gallery: &BackupGallery) -> Result<Pack> {
         let request = ExportModelsRequest { gallery: Some(gallery.clone()) };
         let models = retry(|| async { self.client.clone().export_models(request.clone()).await });
-        let mut writer = self.packs.writer();
-        writer.push(models.await.map_err(Error::from)?.get_ref())?;
-        Ok(writer.finish()?.remove(0))
+        let mut draft = Draft::default();
+        draft.push(models.await.map_err(Error::from)?.get_ref());
+        self.write(draft).await
     }
 
-    /// An earlier pack stays if all its prints are as they were. Else those that are go to a new one.
-    async fn shard(
-        &mut self,
-        gallery: &BackupGallery,
-        shard: u32,
-        before: &[&Pack],
-    ) -> Result<Vec<Pack>> {
-        let mut missing = self.list(gallery, shard).await?;
-        let (mut kept, mut writer) = (Vec::new(), self.packs.writer());
-        for &pack in before {
-            let mut prints: Vec<BackupPrint> = self.packs.read(pack).unwrap_or_else(|error| {
-                self.progress.warn(&format!("{error:#}; its prints are fetched again"));
-                Vec::new()
-            });
-            prints.retain(|print| {
-                let listed =
-                    BackupPrint { source: Bytes::new(), template: Bytes::new(), ..print.clone() };
-                missing.get(&print.id) == Some(&listed) && missing.remove(&print.id).is_some()
-            });
-            if prints.len() as u64 == pack.items {
-                kept.push(pack.clone());
-            } else {
-                prints.iter().try_for_each(|print| writer.push(print))?;
-            }
-        }
-        for ids in Vec::from_iter(missing.into_keys()).chunks(PRINTS_A_CALL) {
-            let request =
-                ExportPrintsRequest { gallery: Some(gallery.clone()), shard, prints: ids.to_vec() };
-            let export =
-                retry(|| async { self.client.clone().export_prints(request.clone()).await });
-            let mut prints = export.await.map_err(Error::from)?.into_inner();
-            while let Some(print) = prints.message().await.map_err(Error::from)? {
-                writer.push(&print)?;
-                self.fetched += 1;
-            }
-        }
-        kept.extend(writer.finish()?);
-        Ok(kept)
-    }
-
-    async fn list(
-        &self,
-        gallery: &BackupGallery,
-        shard: u32,
-    ) -> Result<BTreeMap<u64, BackupPrint>> {
-        let mut request = ExportListRequest { gallery: Some(gallery.clone()), shard, after: None };
-        let mut prints = BTreeMap::new();
-        loop {
-            let page = retry(|| async { self.client.clone().export_list(request.clone()).await });
-            let page = page.await.map_err(Error::from)?.into_inner();
-            request.after = page.prints.last().cloned();
-            prints.extend(page.prints.into_iter().map(|print| (print.id, print)));
-            if !page.more {
-                return Ok(prints);
-            }
-        }
-    }
-
+    /// The records themselves say where a pack ends, so an unchanged run of them makes the same pack
+    /// as last time, which is not written again.
     async fn records(&self, set: RecordSet) -> Result<Vec<Pack>> {
         let request = ExportRecordsRequest { set: set.into() };
         let export = retry(|| async { self.client.clone().export_records(request).await });
         let mut records = export.await.map_err(Error::from)?.into_inner();
-        let mut writer = self.packs.writer();
+        let (mut draft, mut packs) = (Draft::default(), Vec::new());
         while let Some(record) = records.message().await.map_err(Error::from)? {
-            writer.push(&record)?;
+            draft.push(&record);
+            let weight = (record.encoded_len() as u64).min(RECORD_PACK_BYTES / 4);
+            if digest(record.key.as_bytes()) % RECORD_PACK_BYTES < weight || draft.is_full() {
+                packs.push(self.write(take(&mut draft)).await?);
+            }
         }
-        writer.finish()
+        if draft.items > 0 {
+            packs.push(self.write(draft).await?);
+        }
+        Ok(packs)
+    }
+
+    async fn write(&self, draft: Draft) -> Result<Pack> {
+        self.packs.write(draft, |pack| self.inventory.vouches_for(pack)).await
+    }
+
+    async fn hold_corrections(&self, galleries: &[BackupGallery], time: Duration) -> Result<()> {
+        for gallery in galleries {
+            let request = HoldCorrectionsRequest {
+                gallery: gallery.name.clone(),
+                seconds: 1 + time.as_secs(),
+            };
+            let hold =
+                retry(|| async { self.client.clone().hold_corrections(request.clone()).await });
+            hold.await.map_err(Error::from)?;
+        }
+        Ok(())
     }
 }

@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use futures::stream::{self, Stream, StreamExt, TryStreamExt};
+use ridgeline_proto::peer::BackUpRequest;
 use ridgeline_proto::v1::{
-    BackupGallery, BackupModels, BackupPrint, BackupPrints, BackupRecord, BeginBackupResponse,
-    ExportListRequest, ExportModelsRequest, ExportPrintsRequest, ExportRecordsRequest,
+    BackUpShardRequest, BackUpShardResponse, BackupGallery, BackupModels, BackupPrint,
+    BackupPrints, BackupRecord, BeginBackupResponse, ExportChangesRequest, ExportListRequest,
+    ExportModelsRequest, ExportPrintsRequest, ExportRecordsRequest, HoldCorrectionsRequest,
+    HoldCorrectionsResponse, ShardChanges,
 };
 use ridgeline_proto::{Code, Context, Result, id_text};
 use serde_json::json;
@@ -16,16 +19,19 @@ use super::Backups;
 use crate::access::audit::{Action, AuditEntry};
 use crate::access::caller::Caller;
 use crate::cluster::CALL_TIMEOUT;
+use crate::gallery::moves::MoveKeys;
+use crate::metastore::clock::unix_seconds;
 use crate::metastore::gallery::Gallery;
 
 const CONCURRENCY: usize = 8;
+const MAX_HOLD_SECONDS: u64 = 120;
 
 impl Backups {
     pub async fn begin_backup(&self, caller: &Caller) -> Result<BeginBackupResponse> {
         let stored = Gallery::all(&mut self.metadata.read().await?)?;
         let describe = |gallery: Gallery| async move {
             gallery.check_restored()?;
-            let corrections = self.moves.settle(&gallery.name).await?.number;
+            let corrections = Some(self.moves.settle(&gallery.name).await?.number);
             let shards = gallery.shard_numbers().end;
             Ok(BackupGallery { name: gallery.name, layout: gallery.number, shards, corrections })
         };
@@ -64,6 +70,42 @@ impl Backups {
             prints: page.prints.into_iter().map(BackupPrint::from).collect(),
             more: page.more,
         })
+    }
+
+    pub async fn export_changes(&self, request: ExportChangesRequest) -> Result<ShardChanges> {
+        let gallery = self.exported(request.gallery, request.shard).await?;
+        self.shards.changes(&gallery, request.shard, request.since).await
+    }
+
+    /// Has one of the shard's nodes write its prints. It takes as long as that does.
+    pub async fn back_up_shard(
+        &self,
+        caller: &Caller,
+        request: BackUpShardRequest,
+    ) -> Result<BackUpShardResponse> {
+        let BackUpShardRequest { gallery, shard, task } = request;
+        let gallery = self.exported(gallery, shard).await?;
+        let generation = gallery.generation_number();
+        let request = &BackUpRequest { shard: gallery.group(shard), generation, task };
+        let write = self.shards.call(&gallery, shard, |mut client| async move {
+            Ok(client.back_up(request.clone()).await?.into_inner())
+        });
+        let entry = AuditEntry::new(caller, Action::Backup, json!({ "shard": shard })).of(&gallery);
+        self.audit.record_change(entry, write, |_| json!("written by a node")).await
+    }
+
+    pub async fn hold_corrections(
+        &self,
+        request: HoldCorrectionsRequest,
+    ) -> Result<HoldCorrectionsResponse> {
+        let key = MoveKeys(&self.catalog.gallery(&request.gallery).await?.name).hold();
+        let until = unix_seconds() + request.seconds.min(MAX_HOLD_SECONDS);
+        let hold = self.casework.update(|records| {
+            let held = records.get(&key)?.unwrap_or(0);
+            records.put(&key, &until.max(held));
+            Ok(HoldCorrectionsResponse {})
+        });
+        hold.await
     }
 
     pub async fn export_prints(
@@ -119,7 +161,9 @@ impl Backups {
             )));
         }
         // A print that moves between two shards could be missed in both.
-        if self.moves.latest(&gallery.name).await?.number != asked.corrections {
+        if let Some(corrections) = asked.corrections
+            && self.moves.latest(&gallery.name).await?.number != corrections
+        {
             return Err(Code::Unavailable.because(format!(
                 "a subject of the gallery {:?} was corrected during the backup; run it again",
                 gallery.name

@@ -1,4 +1,5 @@
-//! What a backup reads from a cluster, and what a restore writes to one. The files are the client's.
+//! What a backup reads from a cluster, and what a restore writes to one. The client
+//! and the shard nodes write the files.
 
 mod export;
 mod import;
