@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
 use rand::{Rng, SeedableRng};
@@ -24,6 +24,17 @@ const THINKING: Duration = Duration::from_millis(500);
 pub struct Clients {
     links: Vec<Link>,
     ledger: Mutex<Ledger>,
+}
+
+pub async fn until<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(outcome) = attempt().await {
+            return outcome;
+        }
+        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
 }
 
 /// A minutiae file, which is cheap to extract.
@@ -52,6 +63,10 @@ impl Clients {
 
     fn galleries(&self, coordinator: usize) -> GalleriesClient<Link> {
         GalleriesClient::new(self.links[coordinator].clone())
+    }
+
+    pub fn operations(&self, coordinator: usize) -> OperationsClient<Link> {
+        OperationsClient::new(self.links[coordinator].clone()).max_decoding_message_size(usize::MAX)
     }
 
     /// A call may fail while there is a fault, but only in a way that says to try again.
@@ -178,7 +193,7 @@ impl Clients {
     }
 
     pub async fn status(&self, coordinator: usize) -> Option<ClusterStatusResponse> {
-        let mut operations = OperationsClient::new(self.links[coordinator].clone());
+        let mut operations = self.operations(coordinator);
         let call =
             async { Ok(operations.cluster_status(ClusterStatusRequest {}).await?.into_inner()) };
         Context::within(CALL_LIMIT, call).await.ok()

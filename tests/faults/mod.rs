@@ -1,24 +1,29 @@
 //! A cluster of real processes is killed, paused and cut apart while clients use it.
 //!
 //! Every search must find all that was enrolled, and nothing that was deleted, before it began. It must
-//! find each print once, while subjects are renamed and merged.
+//! find each print once, while subjects are renamed and merged. Each fault falls into a backup, a
+//! switch, a purge or a move of replicas.
 //! `RIDGELINE_FAULTS=200` gives the long run. Recovery times are printed, and never asserted.
 
+mod chores;
 mod clients;
 mod ledger;
 mod network;
 mod nodes;
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use rand::SeedableRng;
 use rand::seq::IteratorRandom;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ridgeline_proto::v1::ClusterStatusResponse;
 
-use self::clients::Clients;
+use self::chores::{CHORES, Chore, Operator};
+use self::clients::{Clients, until};
 use self::nodes::{ALL, COORDINATORS, Nodes, SHARD_NODES, WORKERS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,17 +76,6 @@ impl Role {
             Self::ShardNode => SHARD_NODES,
             Self::Worker => WORKERS,
         }
-    }
-}
-
-async fn until<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(outcome) = attempt().await {
-            return outcome;
-        }
-        assert!(began.elapsed() < Duration::from_secs(240), "gave up waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 
@@ -153,10 +147,26 @@ fn inject(fault: Fault, role: Role, victim: usize, nodes: &mut Nodes) {
     }
 }
 
-/// Says how many faults it caused.
-async fn cause_faults(count: usize, nodes: &mut Nodes, clients: &Clients) -> usize {
-    let (mut random, mut caused) = (ChaCha8Rng::seed_from_u64(0), 0);
-    for round in plan(count, &mut random) {
+fn operator<'a>(
+    nodes: &Nodes,
+    clients: &'a Clients,
+    coordinator: usize,
+    turn: usize,
+) -> Operator<'a> {
+    let drained = nodes.peer_address(SHARD_NODES.start + turn % SHARD_NODES.len());
+    Operator { clients, coordinator, backup: nodes.backup(), drained }
+}
+
+/// Says how many faults it caused, and how many of them while each chore was under way.
+async fn cause_faults(
+    count: usize,
+    nodes: &mut Nodes,
+    clients: &Clients,
+) -> (usize, BTreeMap<Chore, usize>) {
+    let seed = std::env::var("RIDGELINE_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let (mut random, mut caused, mut during) =
+        (ChaCha8Rng::seed_from_u64(seed), 0, BTreeMap::new());
+    for (turn, round) in (seed as usize..).zip(plan(count, &mut random)) {
         let needs_no_cut =
             |(fault, _): &_| matches!(fault, Fault::Kill | Fault::KillAll | Fault::Pause);
         if !nodes.network.can_cut() && !round.iter().all(needs_no_cut) {
@@ -167,18 +177,32 @@ async fn cause_faults(count: usize, nodes: &mut Nodes, clients: &Clients) -> usi
             round.iter().map(|(_, role)| pick_victim(*role, nodes, &status, &mut random)).collect();
         let coordinator =
             COORDINATORS.filter(|node| !victims.contains(node)).choose(&mut random).unwrap();
-        let began = Instant::now();
-        for (&(fault, role), &victim) in round.iter().zip(&victims) {
-            inject(fault, role, victim, nodes);
-        }
-        until_working(clients, coordinator).await;
-        caused += round.len();
-        eprintln!("{caused}: {round:?}: working again after {:.1?}", began.elapsed());
-        // The victims have missed a write by now, so a search that trusted them would be caught.
-        until("a search", async || clients.search(coordinator).await).await;
-        nodes.restore();
+        let (chore, is_under_way) = (CHORES[turn % CHORES.len()], Cell::new(true));
+        let operator = operator(nodes, clients, coordinator, turn / CHORES.len());
+        let work = async {
+            operator.run(chore).await;
+            is_under_way.set(false);
+        };
+        let strike = async {
+            tokio::time::sleep(Duration::from_millis(random.random_range(0..200))).await;
+            *during.entry(chore).or_default() += usize::from(is_under_way.get()) * round.len();
+            let began = Instant::now();
+            for (&(fault, role), &victim) in round.iter().zip(&victims) {
+                inject(fault, role, victim, nodes);
+            }
+            until_working(clients, coordinator).await;
+            caused += round.len();
+            eprintln!(
+                "{caused}: {round:?}, {chore:?}: working again after {:.1?}",
+                began.elapsed()
+            );
+            // The victims have missed a write by now, so a search that trusted them would be caught.
+            until("a search", async || clients.search(coordinator).await).await;
+            nodes.restore();
+        };
+        tokio::join!(work, strike);
     }
-    caused
+    (caused, during)
 }
 
 async fn run(faults: usize) {
@@ -188,7 +212,9 @@ async fn run(faults: usize) {
     until("the gallery", async || clients.create_gallery().await).await;
     until("a first print", async || clients.enrol(0).await).await;
 
-    let caused = tokio::select! {
+    operator(&nodes, &clients, 0, 0).prepare().await;
+
+    let (caused, during) = tokio::select! {
         _ = join_all((0..CLIENTS).map(|seed| clients.work(seed))) => unreachable!("the work has no end"),
         caused = cause_faults(faults, &mut nodes, &clients) => caused,
     };
@@ -208,7 +234,7 @@ async fn run(faults: usize) {
     }
     let ledger = clients.ledger();
     println!(
-        "{caused} faults: {} enrolments, {} renames, {} merges and {} deletes acknowledged, {} searches checked, {} calls failed",
+        "{caused} faults, {during:?}: {} enrolments, {} renames, {} merges and {} deletes acknowledged, {} searches checked, {} calls failed",
         ledger.enrolments,
         ledger.renames,
         ledger.merges,

@@ -1,7 +1,8 @@
-//! Three coordinators, three shard nodes and two workers, each on its own test host.
+//! Three coordinators, four shard nodes and two workers, each on its own test host.
 
 use std::fs::{self, File};
 use std::ops::Range;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use ridgeline_proto::link::Link;
@@ -13,9 +14,9 @@ use crate::fixtures::program::{Run, Running, ridgeline};
 use crate::fixtures::server::signal;
 
 pub const COORDINATORS: Range<usize> = 0..3;
-pub const SHARD_NODES: Range<usize> = 3..6;
-pub const WORKERS: Range<usize> = 6..8;
-pub const ALL: Range<usize> = 0..8;
+pub const SHARD_NODES: Range<usize> = 3..7;
+pub const WORKERS: Range<usize> = 7..9;
+pub const ALL: Range<usize> = 0..9;
 
 const TOKEN: &str = "the-admin-token-of-the-fault-test";
 
@@ -46,6 +47,11 @@ impl Nodes {
 
     pub fn peer_address(&self, node: usize) -> String {
         format!("{}:7442", self.network.address(node))
+    }
+
+    /// The folder to which the shard nodes write backups.
+    pub fn backup(&self) -> PathBuf {
+        self.folder.path().join("backup")
     }
 
     /// Ends every cut and pause, and starts the nodes that were killed.
@@ -80,7 +86,7 @@ impl Nodes {
                 "token",
             ]);
         } else if SHARD_NODES.contains(&node) {
-            command.arg("shard-node");
+            command.arg("shard-node").env("RIDGELINE_BACKUP_LOCATION", self.backup());
         }
         if WORKERS.contains(&node) {
             command.args(["gpu-worker", "--device", "cpu"]);
