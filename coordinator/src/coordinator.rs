@@ -148,8 +148,10 @@ impl Coordinator {
         let host = Host::open(path, directory.own_id(), directory.clone(), storage)?;
         let store = |group| Store::new(host.clone(), group, directory.own_id());
         let (metadata, casework) = (store(METADATA_GROUP), store(CASEWORK_GROUP));
-        let (shards, workers) =
-            (Shards::new(directory.clone()), Workers::new(directory.clone(), metadata.clone()));
+        let (shards, workers) = (
+            Shards::new(directory.clone(), metadata.clone()),
+            Workers::new(directory.clone(), metadata.clone()),
+        );
         let (admission, draining) = (
             Admission::new(settings.most_searches, settings.memory_bytes),
             CancellationToken::new(),

@@ -158,3 +158,24 @@ fn a_switch_carries_every_kind_of_change_made_since_the_job_last_looked() {
         assert_eq!(data.contents(), before);
     }
 }
+
+#[test]
+fn a_search_that_began_before_a_switch_finds_a_print_that_is_corrected_after_it() {
+    let cluster = Server::cluster(&["--coordinators=1", "--workers=1"]);
+    let prints = prints(cluster.folder.path(), 0..2);
+    cluster.call(&["enroll", "--shards=1"]).args(&prints).exits(0);
+    cluster.ask(&["reenroll", "start", "--shards=2"]);
+    // The old layout then loses a corrected print, and does not get it back.
+    cluster.ask(&["reenroll", "pause"]);
+
+    // The search takes the old layout, and waits for its probe.
+    let worker = &cluster.processes("gpu-worker")[0]["pid"];
+    crate::fixtures::server::signal("STOP", worker);
+    let mut search = cluster.call(&["search"]).arg(&prints[0]).start();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    cluster.ask(&["reenroll", "switch"]);
+    cluster.call(&["subject", "rename", "0", "ann"]).exits(0);
+    crate::fixtures::server::signal("CONT", worker);
+    let found = search.next_json().unwrap();
+    assert_eq!(found["searched"], 2, "{found}");
+}

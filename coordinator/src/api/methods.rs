@@ -15,6 +15,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::guard::{Call, Target};
 use crate::access::caller::Caller;
 use crate::casework::corrections::Change;
+use crate::cluster::switches::across_switches;
 use crate::coordinator::Coordinator;
 
 type Answers<T> = BoxStream<'static, Result<T, Status>>;
@@ -75,7 +76,7 @@ methods! {
         ListPrintsStream = ListPrintsResponse;
     }
     search(SearchRequest) -> SearchResponse, [Search] on gallery
-        => api.searcher.search(&caller, request).await?;
+        => across_switches(|| api.searcher.search(&caller, request.clone())).await?;
     inspect(InspectRequest) -> InspectResponse, [Search, Add, Delete] on gallery
         => api.searcher.inspect(request).await?;
     enroll(Streaming<EnrollRequest>) -> Self::EnrollStream, [Add] on cluster
@@ -108,7 +109,7 @@ methods! {
     people_server::People, |api, caller, request|
     streams {}
     search_person(SearchPersonRequest) -> SearchPersonResponse, [Search] on gallery
-        => api.people.search_person(&caller, request).await?;
+        => across_switches(|| api.people.search_person(&caller, request.clone())).await?;
     compare(CompareRequest) -> CompareResponse, [Search] on gallery
         => api.people.compare(&caller, request).await?;
     list_people(ListPeopleRequest) -> ListPeopleResponse, [Search, Add, Delete] on gallery
@@ -124,7 +125,7 @@ methods! {
     move_print(MovePrintRequest) -> Corrected, [Enrol] on gallery
         => api.corrections.move_print(&caller, request).await?;
     check_duplicates(CheckDuplicatesRequest) -> CheckDuplicatesResponse, [Add] on gallery
-        => api.people.check_duplicates(&caller, request).await?;
+        => across_switches(|| api.people.check_duplicates(&caller, request.clone())).await?;
     find_duplicates(FindDuplicatesRequest) -> DuplicatesJob, [Add] on gallery
         => api.duplicates.find_duplicates(&caller, request).await?;
     list_duplicates(ListDuplicatesRequest) -> ListDuplicatesResponse, [Search, Add, Delete] on gallery
@@ -157,7 +158,7 @@ methods! {
     mark_lift(MarkLiftRequest) -> Lift, [Search] on lift
         => api.cases.mark_lift(&caller, request).await?;
     search_lift(SearchLiftRequest) -> SavedSearch, [Search] on lift
-        => api.cases.search_lift(&caller, request).await?;
+        => across_switches(|| api.cases.search_lift(&caller, request.clone())).await?;
     record_verdict(RecordVerdictRequest) -> Verdict, [Search] on lift
         => api.conclusions.record_verdict(&caller, request).await?;
     delete_lift(LiftRequest) -> Lift, [Search] on lift

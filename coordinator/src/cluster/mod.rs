@@ -5,6 +5,7 @@ pub mod founding;
 pub mod overview;
 pub mod roster;
 pub mod shards;
+pub mod switches;
 pub mod workers;
 
 use std::time::Duration;

@@ -21,8 +21,10 @@ use ridgeline_proto::v1::{BackupPrint, ChangeMark, Person, Print, ShardChanges};
 use ridgeline_proto::{Bytes, Code, MAX_MESSAGE_BYTES, Result};
 use ridgeline_search::unavailable;
 
+use super::switches::check_unswitched;
 use crate::metastore::gallery::Gallery;
 use crate::metastore::names::parse_print_id;
+use crate::metastore::store::Store;
 
 const IDS_AT_ONCE: usize = 1000;
 
@@ -31,13 +33,14 @@ pub type Client = ShardsClient<Link>;
 #[derive(Clone)]
 pub struct Shards {
     directory: Arc<Directory>,
+    metadata: Store,
     /// Takes replicas in turn.
     turn: Arc<AtomicUsize>,
 }
 
 impl Shards {
-    pub fn new(directory: Arc<Directory>) -> Self {
-        Self { directory, turn: Arc::default() }
+    pub fn new(directory: Arc<Directory>, metadata: Store) -> Self {
+        Self { directory, metadata, turn: Arc::default() }
     }
 
     /// The shard's nodes, likeliest to answer first.
@@ -134,10 +137,14 @@ impl Shards {
     ) -> Result<ListShardResponse> {
         let subject = subject.map(String::from);
         let request = &ListShardRequest { shard: gallery.group(shard), subject, after, limit: 0 };
-        self.call(gallery, shard, |mut client| async move {
+        let list = self.call(gallery, shard, |mut client| async move {
             Ok(client.list(request.clone()).await?.into_inner())
-        })
-        .await
+        });
+        let page = list.await?;
+        if request.subject.is_none() {
+            check_unswitched(&self.metadata, gallery, Code::Unavailable).await?;
+        }
+        Ok(page)
     }
 
     /// One page of the changes after `since`.
@@ -278,6 +285,17 @@ pub async fn read_source(mut client: Client, request: ReadSourceRequest) -> Resu
 /// One gallery's shards, as the search driver reaches them.
 pub struct GalleryShards<'a>(pub &'a Shards, pub &'a Gallery);
 
+impl GalleryShards<'_> {
+    /// A switch is no fault of the replica, so its error is one that the driver does not retry.
+    async fn ask<T, F>(&self, node: u64, call: impl FnOnce(Client) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let answer = self.0.call_node(node, call).await;
+        check_unswitched(&self.0.metadata, self.1, Code::Refused).await.and(answer)
+    }
+}
+
 #[tonic::async_trait]
 impl ridgeline_search::Shards for GalleryShards<'_> {
     fn gallery(&self) -> &str {
@@ -299,18 +317,18 @@ impl ridgeline_search::Shards for GalleryShards<'_> {
     async fn score(&self, node: u64, request: ScoreRequest) -> Result<ScoreResponse> {
         let call =
             |mut client: Client| async move { Ok(client.score(request).await?.into_inner()) };
-        self.0.call_node(node, call).await
+        self.ask(node, call).await
     }
 
     async fn rescore(&self, node: u64, request: RescoreRequest) -> Result<RescoreResponse> {
         let call =
             |mut client: Client| async move { Ok(client.rescore(request).await?.into_inner()) };
-        self.0.call_node(node, call).await
+        self.ask(node, call).await
     }
 
     async fn rerank(&self, node: u64, request: RerankRequest) -> Result<RerankResponse> {
         let call =
             |mut client: Client| async move { Ok(client.rerank(request).await?.into_inner()) };
-        self.0.call_node(node, call).await
+        self.ask(node, call).await
     }
 }
