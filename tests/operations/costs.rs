@@ -68,14 +68,14 @@ async fn a_second_backup_and_a_switch_cost_what_has_changed() {
         println!("{:.1?}: {line}", began.elapsed());
         line
     };
-    let people = PeopleClient::new(server.link(Some(&server.token)));
     let describe = async |subject: u64, value: u64| {
         let request = SetAttributesRequest {
             gallery: GALLERY.into(),
             subject: subject.to_string(),
             attributes: [("note".into(), value.to_string())].into(),
         };
-        people.clone().set_attributes(request).await.unwrap();
+        // The server closes a connection that has lain idle through a long command.
+        PeopleClient::new(server.link(Some(&server.token))).set_attributes(request).await.unwrap();
     };
 
     // One print in a hundred changes, and they are spread over all the packs.
