@@ -70,7 +70,8 @@ accuracy: build .native/bench/installed
 PRINTS ?= 100000
 # Where the development prints are at hand, they are planted in place of synthetic ones.
 DEV := $(wildcard ../shared/prints/dev)
-PLANTED ?= $(if $(DEV),--mates $(DEV)/gallery.csv --latents $(DEV)/probes-latent.csv)
+PLANTED ?= $(if $(DEV),--mates $(DEV)/gallery.csv --latents $(DEV)/probes-latent.csv $(DEV)/probes-surface.csv \
+	--rolled ../shared/prints/rolled)
 bench: setup .native/bench/installed
 	cargo build $(CARGO_FLAGS) --bin ridgeline-bench
 	target/release/ridgeline-bench --prints $(PRINTS) --python .native/bench/bin/python $(PLANTED)

@@ -116,7 +116,7 @@ enum Command {
     ShardNode(shard_node::Args),
     /// Run a worker, which turns images into templates
     GpuWorker(gpu_worker::Args),
-    /// Copy every gallery, the casework and the audit trail to a folder
+    /// Copy every gallery, the casework and the audit trail to a folder or to S3
     Backup(backup::Args),
     /// Make the galleries of a backup anew, in a cluster or a folder
     Restore(restore::Args),

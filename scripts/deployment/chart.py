@@ -210,11 +210,7 @@ def run_backup_job(name: str, arguments: list[str] | None = None) -> None:
 def restore(work: Path, image: str, load: Load) -> None:
     before = load.acknowledged[:]
     with load.during("backed up by the CronJob"):
-        if "--by-nodes" in run(work / "ridgeline", "backup", "--help"):
-            run_backup_job("backup")
-        else:
-            print("        this program has no `--by-nodes`, so the job writes the backup alone")
-            run_backup_job("backup", ["backup", BACKUP])
+        run_backup_job("backup")
     load.acknowledged = before
     run("helm", "uninstall", "ridgeline", "--cascade=foreground", *WAIT)
     run("kubectl", "delete", "secrets,pvc", "--selector=app.kubernetes.io/instance=ridgeline")

@@ -46,7 +46,7 @@ impl Persons {
         if is_blind && !request.text.trim().is_empty() {
             return Err(Code::Refused.because("finish your blind verifications first"));
         }
-        let find = moves.steadily(&gallery.name, || self.find(&gallery, &request));
+        let find = moves.steadily(&gallery, || self.find(&gallery, &request));
         let found = Context::within(CALL_TIMEOUT, find).await.map(|mut found| {
             found
                 .people

@@ -218,7 +218,7 @@ impl CaseStore {
             if !ids.is_empty() {
                 enrolled.extend(
                     self.moves
-                        .steadily(&layout.name, || self.shards.find_prints(layout, ids.clone()))
+                        .steadily(layout, || self.shards.find_prints(layout, ids.clone()))
                         .await?,
                 );
             }

@@ -33,7 +33,7 @@ pub type Client = ShardsClient<Link>;
 #[derive(Clone)]
 pub struct Shards {
     directory: Arc<Directory>,
-    metadata: Store,
+    pub metadata: Store,
     /// Takes replicas in turn.
     turn: Arc<AtomicUsize>,
 }

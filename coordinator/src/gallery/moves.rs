@@ -17,6 +17,7 @@ use ridgeline_proto::{Code, Result, id_text};
 use tokio::time::Instant;
 
 use crate::cluster::shards::Shards;
+use crate::cluster::switches::check_unswitched;
 use crate::metastore::catalog::Catalog;
 use crate::metastore::clock::unix_seconds;
 use crate::metastore::gallery::Gallery;
@@ -128,12 +129,13 @@ impl Moves {
 
     /// Runs `read` again until no correction has changed its step under it. It then misses no print,
     /// in whichever order it asks the shards. If a correction cannot be finished, as when a disk is
-    /// full, the reader goes on and may meet an id twice.
-    pub async fn steadily<T, F>(&self, gallery: &str, read: impl Fn() -> F) -> Result<T>
+    /// full, the reader goes on and may meet an id twice. It fails if the gallery has been switched
+    /// away from `layout` meanwhile.
+    pub async fn steadily<T, F>(&self, layout: &Gallery, read: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        let mut disturbances = 0;
+        let (gallery, mut disturbances) = (&*layout.name, 0);
         loop {
             let before = match self.settle(gallery).await {
                 Ok(settled) => settled,
@@ -142,7 +144,8 @@ impl Moves {
             let began = Instant::now();
             let (outcome, after) = (read().await, self.latest(gallery).await?);
             if after.number == before.number && (is_settled(&before) || after.step == before.step) {
-                return outcome;
+                let is_serving = check_unswitched(&self.shards.metadata, layout, Code::Unavailable);
+                return is_serving.await.and(outcome);
             }
             disturbances += 1;
             if disturbances >= MAX_DISTURBANCES {

@@ -69,7 +69,7 @@ impl Prints {
         let count = || {
             try_join_all(gallery.shard_numbers().map(|shard| self.shards.count(&gallery, shard)))
         };
-        let counts = self.moves.steadily(&gallery.name, count).await?;
+        let counts = self.moves.steadily(&gallery, count).await?;
         let runtimes: BTreeSet<_> =
             self.workers.up().into_iter().map(|worker| worker.runtime).collect();
         Ok(StatusResponse {
@@ -97,13 +97,13 @@ impl Prints {
                 let (this, gallery) = (self.clone(), gallery.clone());
                 async move {
                     this.moves
-                        .steadily(&gallery.name, || this.shards.prints_of(&gallery, &subject))
+                        .steadily(&gallery, || this.shards.prints_of(&gallery, &subject))
                         .await
                 }
             };
             return Ok(stream::iter(subjects).then(of_subject).map_ok(page).boxed());
         }
-        let begin = self.moves.steadily(&gallery.name, || async {
+        let begin = self.moves.steadily(&gallery, || async {
             let mut cursors = Vec::from_iter(gallery.shard_numbers().map(|_| Cursor::default()));
             self.refill(&gallery, &mut cursors).await?;
             Ok((cursors, self.moves.latest(&gallery.name).await?.number))
@@ -173,7 +173,7 @@ impl Prints {
             )
             .await)
         };
-        let answers = self.moves.steadily(&gallery.name, ask).await?;
+        let answers = self.moves.steadily(&gallery, ask).await?;
         let mut failure = Code::NotFound.because(format!("there is no print {}", id_text(id)));
         for (shard, answer) in (0..).zip(answers) {
             match answer.map(|mut found| found.prints.pop()) {

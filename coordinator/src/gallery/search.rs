@@ -160,7 +160,7 @@ impl Searcher {
         });
         let (shards, queries) = (GalleryShards(&self.shards, gallery), Vec::from_iter(queries));
         let search_all = || search_readings(&shards, queries.clone(), plan, calibration);
-        let (leader, mut found) = self.moves.steadily(&gallery.name, search_all).await?;
+        let (leader, mut found) = self.moves.steadily(gallery, search_all).await?;
         let (probe, shift) = (&readings[leader], slaps::shift(&record));
         let pairs = found.candidates.iter_mut().flat_map(|candidate| &mut candidate.pairs);
         for point in pairs.filter_map(|pair| pair.probe.as_mut()) {

@@ -31,6 +31,14 @@ networkPolicy:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
 
+# Sign-in through OpenID Connect, which the `oidc-*` entries of `coordinator.settings` turn on.
+signIn:
+  # A Secret with the client's secret under the key `oidc.secret`.
+  existingSecret: ""
+  # Where the coordinators may reach the provider, as the `egress` of a NetworkPolicy.
+  egress:
+    - ports: [{ port: 443 }]
+
 # Scheduled backups, which the shard nodes write. There are none unless `claim` or `s3.location` is given.
 backup:
   # A ReadWriteMany claim of yours, which pods see as /backup, and the backup's folder in it.

@@ -165,10 +165,7 @@ impl<'a> PersonSearch<'a> {
         plan: &Plan,
         wanted: Wanted<'_>,
     ) -> Result<Found> {
-        self.searcher
-            .moves
-            .steadily(&self.gallery.name, || self.find_once(card, plan, wanted))
-            .await
+        self.searcher.moves.steadily(self.gallery, || self.find_once(card, plan, wanted)).await
     }
 
     async fn find_once(

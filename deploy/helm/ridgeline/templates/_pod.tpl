@@ -57,6 +57,10 @@ securityContext:
 {{- if $isCoordinator -}}
   {{- $_ := merge $settings (dict "listen" "0.0.0.0:7440" "admin-token-file" "/secrets/admin.token" "replicas" .root.Values.copies) -}}
 {{- end -}}
+{{- $signInSecret := and $isCoordinator .root.Values.signIn.existingSecret -}}
+{{- if $signInSecret -}}
+  {{- $_ := set $settings "oidc-client-secret-file" "/sign-in/oidc.secret" -}}
+{{- end -}}
 metadata:
   labels: {{- include "ridgeline.roleLabels" . | nindent 4 }}
   annotations:
@@ -133,6 +137,9 @@ spec:
         {{- if not $isWorker }}
         - { name: data, mountPath: /data }
         {{- end }}
+        {{- if $signInSecret }}
+        - { name: sign-in, mountPath: /sign-in, readOnly: true }
+        {{- end }}
         {{- range $backup.volumeMounts }}
         - {{ toJson . }}
         {{- end }}
@@ -145,6 +152,10 @@ spec:
           {{- range $key := concat (list "ca.crt" "tls.crt" "tls.key") (ternary (list "admin.token") list $isCoordinator) }}
           - { key: {{ $key }}, path: {{ $key }} }
           {{- end }}
+    {{- with $signInSecret }}
+    - name: sign-in
+      secret: { secretName: {{ . | quote }}, defaultMode: 0440 }
+    {{- end }}
     {{- range $backup.volumes }}
     - {{ toJson . }}
     {{- end }}

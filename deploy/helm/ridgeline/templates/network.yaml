@@ -49,4 +49,17 @@ spec:
         - podSelector:
             matchLabels: {{- include "ridgeline.labels" . | nindent 14 }}
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+{{- if hasKey .Values.coordinator.settings "oidc-issuer" }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}-sign-in
+  labels: {{- include "ridgeline.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "ridgeline.roleLabels" (dict "root" . "role" "coordinator") | nindent 6 }}
+  policyTypes: [Egress]
+  egress: {{ toJson .Values.signIn.egress }}
+{{- end }}
 {{- end }}

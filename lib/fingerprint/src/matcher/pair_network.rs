@@ -38,13 +38,20 @@ pub struct PairNetwork {
 
 impl PairNetwork {
     /// The side of each layer's kernel, its inputs and its outputs.
-    const SHAPES: [(usize, usize, usize); 5] =
-        [(1, CHANNELS, CHANNELS), (4, CHANNELS, WIDTH), (3, WIDTH, WIDTH), (4, WIDTH, WIDTH), (3, WIDTH, WIDTH)];
+    const SHAPES: [(usize, usize, usize); 5] = [
+        (1, CHANNELS, CHANNELS),
+        (4, CHANNELS, WIDTH),
+        (3, WIDTH, WIDTH),
+        (4, WIDTH, WIDTH),
+        (3, WIDTH, WIDTH),
+    ];
 
     pub fn is_valid(&self) -> bool {
-        self.head.len() == WIDTH && self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
-            (layer.weights.len(), layer.biases.len()) == (side * side * inputs * outputs, outputs)
-        })
+        self.head.len() == WIDTH
+            && self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
+                (layer.weights.len(), layer.biases.len())
+                    == (side * side * inputs * outputs, outputs)
+            })
     }
 
     /// The final score of an alignment whose first `score` reached the bar. It stays above the bar.

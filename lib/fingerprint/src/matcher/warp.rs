@@ -212,15 +212,15 @@ impl Forecasts {
             || {
                 let gain = warp.learn(&terms, miss, variance);
                 for ForecastBlock { terms, positions, variances } in &mut self.0 {
-                    for lane in 0..LANES {
+                    for (lane, own_variance) in variances.iter_mut().enumerate() {
                         let mut shared = Point::default();
                         for term in 0..TERMS {
                             shared = shared + terms[term].at(lane).turned(gain[term]);
                         }
                         let step = shared.turned(miss) * (1.0 / variance);
                         positions.set(lane, positions.at(lane) + step);
-                        let left = variances[lane] - shared.dot(shared) / variance;
-                        variances[lane] = if left > JITTER { left } else { JITTER };
+                        let left = *own_variance - shared.dot(shared) / variance;
+                        *own_variance = if left > JITTER { left } else { JITTER };
                     }
                 }
             },
