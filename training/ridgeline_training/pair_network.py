@@ -12,7 +12,7 @@ from .loop import Batch, Forward, Losses, Schedule, train
 from .score_model import SENSE, SETTING_FEATURES
 from .scorer import EVIDENCE_FEATURES, MAP_CHANNELS, MAP_SCALE
 
-WIDTH = 48
+WIDTH = 24
 KNEE = 10.0
 # A larger overlap is cut to this many cells a side while the network trains.
 SIDE = 36
@@ -21,8 +21,8 @@ MATES, IMPOSTORS = 24, 40
 HANDED = slice(4, 6)
 RATE = 2e-3
 # The network and the score model err on different pairs. On held-out fingers the network alone finds
-# no more mates, and its sum with this much of the score model's lead over the bar finds 1 to 2% more.
-FIRST_SCORE_WEIGHT = 1.5
+# no more mates, and its sum with this much of the score model's lead over the bar finds 2% more.
+FIRST_SCORE_WEIGHT = 2.0
 
 
 class PairNetwork(nn.Module):
@@ -38,7 +38,6 @@ class PairNetwork(nn.Module):
                 nn.Conv2d(MAP_CHANNELS, WIDTH, 4, 2, 1),
                 nn.Conv2d(WIDTH, WIDTH, 3, 1, 1),
                 nn.Conv2d(WIDTH, WIDTH, 4, 2, 1),
-                nn.Conv2d(WIDTH, WIDTH, 3, 1, 1),
             ]
         )
         self.head = nn.Conv2d(WIDTH, 1, 1, bias=False)

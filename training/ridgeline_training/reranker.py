@@ -17,7 +17,7 @@ DISMISSED = 0.9
 # The pair network looks at one impostor in 2 to this power.
 PAIR_NETWORK_BITS = 5
 PAIR_NETWORK_LEVELLED_AT_BITS = 10
-PAIR_NETWORK_STEPS = 3500
+PAIR_NETWORK_STEPS = 3000
 
 
 @dataclass

@@ -173,7 +173,7 @@ impl Prints {
             )
             .await)
         };
-        let answers = self.moves.steadily(&gallery, ask).await?;
+        let answers = self.moves.steadily(gallery, ask).await?;
         let mut failure = Code::NotFound.because(format!("there is no print {}", id_text(id)));
         for (shard, answer) in (0..).zip(answers) {
             match answer.map(|mut found| found.prints.pop()) {

@@ -10,7 +10,7 @@ use super::Evidence;
 use super::pair_map::{CHANNELS, Cells, PairMap};
 use crate::vectorised::vectorised;
 
-const WIDTH: usize = 48;
+const WIDTH: usize = 24;
 /// Past this many nats the summed parts count for less, since neighbouring parts overlap.
 const KNEE: f32 = 10.0;
 /// What a score that was not looked at again keeps of its lead over the bar: only its order.
@@ -27,9 +27,9 @@ pub struct Layer {
 pub struct PairNetwork {
     /// An alignment that the score model puts below this keeps that score, and is not looked at.
     pub bar: f32,
-    pub layers: [Layer; 5],
+    pub layers: [Layer; 4],
     /// The weight of each of the last layer's channels in a part's score.
-    pub head: Vec<f32>,
+    pub head: [f32; WIDTH],
     /// The weights of the score model's score and of the evidence, beside the network's sum.
     pub score_weight: f32,
     pub linear: Vec<f32>,
@@ -38,30 +38,22 @@ pub struct PairNetwork {
 
 impl PairNetwork {
     /// The side of each layer's kernel, its inputs and its outputs.
-    const SHAPES: [(usize, usize, usize); 5] = [
-        (1, CHANNELS, CHANNELS),
-        (4, CHANNELS, WIDTH),
-        (3, WIDTH, WIDTH),
-        (4, WIDTH, WIDTH),
-        (3, WIDTH, WIDTH),
-    ];
+    const SHAPES: [(usize, usize, usize); 4] =
+        [(1, CHANNELS, CHANNELS), (4, CHANNELS, WIDTH), (3, WIDTH, WIDTH), (4, WIDTH, WIDTH)];
 
     pub fn is_valid(&self) -> bool {
-        self.head.len() == WIDTH
-            && self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
-                (layer.weights.len(), layer.biases.len())
-                    == (side * side * inputs * outputs, outputs)
-            })
+        self.layers.iter().zip(Self::SHAPES).all(|(layer, (side, inputs, outputs))| {
+            (layer.weights.len(), layer.biases.len()) == (side * side * inputs * outputs, outputs)
+        })
     }
 
     /// The final score of an alignment whose first `score` reached the bar. It stays above the bar.
     pub fn score(&self, score: f32, evidence: &Evidence, map: &PairMap) -> f32 {
-        let [first, second, third, fourth, fifth] = &self.layers;
+        let [first, second, third, fourth] = &self.layers;
         let cells: Cells<CHANNELS> = first.apply(map, 1);
         let cells: Cells<WIDTH> = second.apply(&cells, 4);
         let cells: Cells<WIDTH> = third.apply(&cells, 3);
         let cells: Cells<WIDTH> = fourth.apply(&cells, 4);
-        let cells: Cells<WIDTH> = fifth.apply(&cells, 3);
         let sum: f32 = cells.values.iter().flatten().map(|cell| dot(&self.head, cell)).sum();
         let log_odds = KNEE * (sum / KNEE).asinh()
             + self.score_weight * score
