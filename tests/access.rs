@@ -49,7 +49,7 @@ const TABLE: [(&[&str], &str); 7] = [
         "Calibrate ClusterStatus Purge Drain ReadAudit VerifyAudit
          CreateToken ListTokens RevokeToken RotateToken ListAccounts BlockAccount CreateSignInCode
          StartReenrolment ChangeReenrolment ReenrolmentStatus
-         BeginBackup ExportModels ExportList ExportPrints ExportRecords
+         BeginBackup ExportModels ExportList ExportPrints ExportRecords ExportChanges BackUpShard HoldCorrections
          BeginRestore ImportPrints ImportRecords ImportDeletions FinishRestore",
     ),
 ];
