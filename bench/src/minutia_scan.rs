@@ -33,7 +33,8 @@ pub fn measure(
         })
     };
     report.figure("descriptor_ms", time(IndexChoice::Descriptor, Kernel::fastest()).1);
-    for &kernel in &Kernel::available()[1..] {
+    // The portable kernel, which is the last, would take minutes.
+    for &[_, kernel, _] in Kernel::available().array_windows() {
         for (name, choice) in [("lsh", IndexChoice::Mcc), ("descriptor", IndexChoice::Descriptor)] {
             let (_, ms) = time(choice, kernel);
             report.figure(&format!("{name}_{}_ms", kernel.name()), ms);

@@ -15,8 +15,9 @@ use crate::fanout::{Fanout, Findings};
 use crate::plan::Plan;
 use crate::shards::Shards;
 
-/// A candidate is a lead if chance gives so high a score to this few prints in a search.
-const MAX_FALSE_LEADS: f64 = 0.1;
+/// A lead ends the search if chance gives so high a score to this few prints in a search. A false one
+/// would hide a mate that the first cut has dropped, so it is ten times as strict as a lead need be.
+const MAX_FALSE_LEADS: f64 = 0.01;
 
 /// An extracted probe, and the prints that it is to be searched against.
 #[derive(Clone, Default)]

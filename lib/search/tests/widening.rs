@@ -15,6 +15,9 @@ use ridgeline_proto::peer::{
 use ridgeline_proto::v1::SearchOptions;
 use ridgeline_search::{Plan, Query, Shards};
 
+/// Every impostor's final score. Chance gives it in one search of these 100 prints in 20.
+const WEAK_LEAD: f32 = 11.0;
+
 /// Print `n` of 100 has an index score of `n / 4` bits, and a final one of 1 unless it is the mate.
 struct Shard {
     mate: u64,
@@ -61,7 +64,7 @@ impl Shards for Shard {
         let passing = (0..100).filter(|&id| request.level <= Level::of(index_score(id)).0.into());
         let scored = passing.map(|id| ScoredPrint {
             print: Some(PrintRecord { id, ..Default::default() }),
-            score: if id == self.mate { 30.0 } else { 1.0 },
+            score: if id == self.mate { 30.0 } else { WEAK_LEAD },
             pairs: vec![4.0, 4.0, 0.0, 0.0],
             ..Default::default()
         });
@@ -122,11 +125,15 @@ async fn a_lead_for_one_mark_does_not_end_the_search_for_another() {
 #[tokio::test]
 async fn a_shortlist_with_no_lead_is_widened_once() {
     assert_eq!(search(50, "iq-threshold", 0).await, (30.0, 60));
-    assert_eq!(search(30, "iq-threshold", 0).await, (1.0, 60));
-    assert_eq!(search(10, "iq-threshold", 70).await, (1.0, 60), "the bound was wider already");
+    assert_eq!(search(30, "iq-threshold", 0).await, (WEAK_LEAD, 60));
+    assert_eq!(
+        search(10, "iq-threshold", 70).await,
+        (WEAK_LEAD, 60),
+        "the bound was wider already"
+    );
 }
 
 #[tokio::test]
 async fn a_fixed_rule_is_obeyed_as_given() {
-    assert_eq!(search(50, "rank:20", 0).await, (1.0, 20));
+    assert_eq!(search(50, "rank:20", 0).await, (WEAK_LEAD, 20));
 }
