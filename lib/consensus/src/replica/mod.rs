@@ -174,7 +174,8 @@ impl<M: StateMachine> Replica<M> {
         self.campaign_early();
         self.promote_caught_up();
 
-        if self.leader().is_some() {
+        // Raft forgets a silent leader only by campaigning, which a learner never does.
+        if self.leads() || self.live_peer(self.raft.raft.leader_id).is_some() {
             self.leader_seen_at = self.now;
         }
         let leaderless = self.now - self.leader_seen_at >= MAX_LEADERLESS_TICKS;

@@ -242,6 +242,26 @@ fn a_new_replica_catches_up_although_the_log_outgrows_its_limit_during_each_snap
 }
 
 #[test]
+fn a_learner_that_is_cut_off_refuses_at_once_so_that_another_replica_is_asked() {
+    let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
+    for _ in 0..200 {
+        run.world.step();
+        let Some(ReplicaStatus { leader, .. }) = run.leader_status(group) else { continue };
+        let _ = run.world.replica(leader, group).unwrap().reconfigure(Change::AddLearner(4));
+    }
+    run.world.cuts.extend(NODES.iter().flat_map(|&node| [(node, 4), (4, node)]));
+    (0..150).for_each(|_| run.world.step());
+
+    let ((read, mut view), (write, mut reply)) = (oneshot::channel(), oneshot::channel());
+    let learner = run.world.replica(4, group).unwrap();
+    assert!(learner.view().is_ok());
+    learner.read(read);
+    learner.propose(vec![0; 4].into(), write);
+    learner.tick(false);
+    assert!(view.try_recv().unwrap().is_err() && reply.try_recv().unwrap().is_err());
+}
+
+#[test]
 fn a_lone_survivor_that_is_recovered_keeps_its_whole_log_and_takes_writes() {
     let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
     for _ in 0..100 {
