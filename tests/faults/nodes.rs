@@ -31,6 +31,8 @@ pub struct Nodes {
     disks: Vec<Disk>,
     /// The nodes whose process has met a full disk, and so may exit.
     starved: BTreeSet<usize>,
+    /// The nodes whose disk is full now.
+    full: BTreeSet<usize>,
     folder: TempDir,
 }
 
@@ -54,8 +56,8 @@ impl Nodes {
         fs::write(folder.path().join("token"), TOKEN).unwrap();
         let stateful = (0..WORKERS.start).filter(|_| network.can_cut());
         let disks = stateful.map(|node| Disk::mount(folder.path().join(data(node)))).collect();
-        let (processes, starved) = (ALL.map(|_| None).collect(), BTreeSet::new());
-        let mut nodes = Self { processes, network, disks, starved, folder };
+        let (processes, [starved, full]) = (ALL.map(|_| None).collect(), Default::default());
+        let mut nodes = Self { processes, network, disks, starved, full, folder };
         nodes.revive();
         nodes
     }
@@ -85,16 +87,18 @@ impl Nodes {
     }
 
     pub fn start(&mut self, node: usize) {
-        self.starved.remove(&node);
+        if !self.full.contains(&node) {
+            self.starved.remove(&node);
+        }
         self.processes[node] = Some(self.command(node).start());
     }
 
     /// A node that the full disk has ended is first started on it, as a supervisor would do.
     pub async fn free_disk(&mut self, node: usize) {
         self.revive();
-        self.starved.insert(node);
         tokio::time::sleep(Duration::from_millis(300)).await;
         self.disks[node].make_room();
+        self.full.remove(&node);
     }
 
     fn command(&self, node: usize) -> Command {
@@ -145,6 +149,7 @@ impl Nodes {
 
     pub fn fill_disk(&mut self, node: usize) {
         self.starved.insert(node);
+        self.full.insert(node);
         self.disks[node].fill();
     }
 
