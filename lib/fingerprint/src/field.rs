@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::vectorised::{LANES, Points, lanes};
 use crate::{Point, Radians};
 
 /// The side of a cell in pixels.
@@ -104,6 +105,56 @@ impl Wave {
     }
 }
 
+/// A wave in each lane, with the values that [`Wave`] gives.
+pub(crate) struct Waves {
+    pub clarity: [f32; LANES],
+    pub amplitude: [f32; LANES],
+    pub pace: [f32; LANES],
+    pub normal: Points,
+    phase: [u32; LANES],
+}
+
+impl Waves {
+    #[inline(always)]
+    pub fn of(waves: [&Wave; LANES]) -> Self {
+        // As whole words, the waves are loaded one by one and taken apart all at once.
+        let words = lanes(|lane| {
+            let Wave { clarity, normal, pace, phase, .. } = *waves[lane];
+            u32::from_le_bytes([clarity, normal, pace, phase])
+        });
+        let amplitudes = lanes(|lane| u32::from(waves[lane].amplitude));
+        let ([words, amplitudes], units) = (std::hint::black_box([words, amplitudes]), &*UNITS);
+        let wave = |lane: usize| {
+            let [clarity, normal, pace, phase] = [0, 8, 16, 24].map(|at| (words[lane] >> at) as u8);
+            Wave { clarity, normal, pace, phase, amplitude: amplitudes[lane] as u8 }
+        };
+        Self {
+            clarity: lanes(|lane| wave(lane).clarity()),
+            amplitude: lanes(|lane| wave(lane).amplitude()),
+            pace: lanes(|lane| wave(lane).pace()),
+            normal: Points::from_fn(|lane| units[usize::from(wave(lane).normal)]),
+            phase: lanes(|lane| wave(lane).phase.into()),
+        }
+    }
+
+    /// As [`Wave::phase_at`], for offsets within the cells.
+    #[inline(always)]
+    pub fn phases_at(&self, offsets: &Points) -> Points {
+        let steps = lanes(|lane| {
+            let across = self.normal.at(lane).dot(offsets.at(lane));
+            2 * self.phase[lane] + low_bits((self.pace[lane] * across * (512.0 / TAU)).trunc())
+        });
+        let (steps, units) = (std::hint::black_box(steps), &*UNITS);
+        Points::from_fn(|lane| units[steps[lane] as usize % 512])
+    }
+}
+
+/// The low 22 bits of a small whole number. Unlike a cast, this is done for all lanes at once.
+#[inline(always)]
+fn low_bits(whole: f32) -> u32 {
+    (whole + (3 << 22) as f32).to_bits() % (1 << 22)
+}
+
 /// Waves row by row. Everything outside is background.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Field {
@@ -143,6 +194,27 @@ impl Field {
         (wave.clarity > 0).then_some((wave, offset))
     }
 
+    /// As [`Self::at`], for a point in each lane. One outside the foreground gets a wave of zeros.
+    #[inline(always)]
+    pub(crate) fn under(&self, points: &Points) -> ([&Wave; LANES], Points) {
+        const BACKGROUND: Wave = Wave { clarity: 0, normal: 0, pace: 0, phase: 0, amplitude: 0 };
+        let (columns, count) = (self.columns as f32, self.waves.len() as f32);
+        let (mut numbers, mut offsets) = ([0; LANES], Points::default());
+        for (lane, number) in numbers.iter_mut().enumerate() {
+            let cells = (points.at(lane) - self.origin) * (1.0 / CELL);
+            let (column, row) = (cells.x.floor(), cells.y.floor());
+            let cell = row * columns + column;
+            let is_inside = (column >= 0.0) & (row >= 0.0) & (column < columns) & (cell < count);
+            *number = if is_inside { low_bits(cell) } else { u32::MAX };
+            offsets.set(lane, (cells - Point::new(column + 0.5, row + 0.5)) * CELL);
+        }
+        let (numbers, mut waves) = (std::hint::black_box(numbers), [&BACKGROUND; LANES]);
+        for (wave, number) in waves.iter_mut().zip(numbers) {
+            *wave = self.waves.get(number as usize).unwrap_or(&BACKGROUND);
+        }
+        (waves, offsets)
+    }
+
     #[inline]
     pub fn clarity_at(&self, point: Point) -> f32 {
         self.at(point).map_or(0.0, |(wave, _)| wave.clarity())
@@ -158,6 +230,32 @@ mod tests {
         let wave = Wave::new(1.0, Radians(PI / 2.0), TAU / 8.0, Point::new(1.0, 0.0));
         assert!(wave.phase_at(Point::new(3.0, 0.0)).x > 0.99);
         assert!(wave.phase_at(Point::new(0.0, -4.0)).x < -0.99);
+    }
+
+    #[test]
+    fn the_lanes_read_what_single_points_do() {
+        let wave = |cell: u8| {
+            let share = f32::from(cell + 1) / 12.0;
+            Wave::new(share, Radians(3.0 * share), share, Radians(cell.into()).unit() * share)
+        };
+        let waves = (0..12).map(wave).collect();
+        let field = Field { origin: Point::new(-16.0, 3.0), columns: 3, waves };
+        for row in -4..24 {
+            let points =
+                Points::from_fn(|lane| Point::new(2.3 * lane as f32 - 21.0, 1.7 * row as f32));
+            let (under, offsets) = field.under(&points);
+            let (waves, phases) = (Waves::of(under), Waves::of(under).phases_at(&offsets));
+            for lane in 0..LANES {
+                assert_eq!(waves.clarity[lane], field.clarity_at(points.at(lane)));
+                let Some((wave, offset)) = field.at(points.at(lane)) else { continue };
+                assert_eq!(
+                    (waves.amplitude[lane], waves.pace[lane]),
+                    (wave.amplitude(), wave.pace())
+                );
+                assert_eq!(waves.normal.at(lane), wave.normal());
+                assert_eq!(phases.at(lane), wave.phase_at(offset));
+            }
+        }
     }
 
     #[test]

@@ -1,4 +1,7 @@
 //! Runs plain loops with the widest vector instructions that the CPU has.
+//!
+//! The compiler leaves a whole loop scalar if one step of it must be, such as a look-up in a table. A
+//! `black_box` between two steps keeps them apart, so that the other step gets vector instructions.
 
 use crate::Point;
 
@@ -15,14 +18,23 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Unlike `std::array::from_fn`, it is always inlined.
+#[inline(always)]
+pub(crate) fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; LANES] {
+    let mut values = [T::default(); LANES];
+    for (lane, own) in values.iter_mut().enumerate() {
+        *own = value(lane);
+    }
+    values
+}
+
 /// Bit `lane` is set where `holds(lane)`.
 #[inline(always)]
 pub fn mask_of(holds: impl Fn(usize) -> bool) -> u16 {
-    let mut mask = 0;
-    for lane in 0..LANES {
-        mask |= u16::from(holds(lane)) << lane;
-    }
-    mask
+    // The product gathers the lowest bits of eight bytes in its highest byte.
+    let gathered = |bytes: u64| (bytes.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    let bytes = u128::from_le_bytes(std::hint::black_box(lanes(|lane| u8::from(holds(lane)))));
+    u16::from_le_bytes([gathered(bytes as u64), gathered((bytes >> 64) as u64)])
 }
 
 /// The numbers of the set bits, rising.
@@ -39,8 +51,8 @@ pub fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
 /// A point in each lane.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Points {
-    x: [f32; LANES],
-    y: [f32; LANES],
+    pub x: [f32; LANES],
+    pub y: [f32; LANES],
 }
 
 impl Points {

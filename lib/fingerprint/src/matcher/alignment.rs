@@ -6,7 +6,7 @@ use super::landmarks::Side;
 use super::likeness::Likeness;
 use super::seeds::{Anchor, Seed};
 use super::warp::{Forecasts, JITTER, Warp};
-use crate::vectorised::{LANES, mask_of, set_bits, vectorised};
+use crate::vectorised::{LANES, mask_of, vectorised};
 
 /// The variance of the angle between mated minutiae.
 const DIRECTION_VARIANCE: f32 = 0.035;
@@ -82,28 +82,36 @@ fn options(
     print: &Side,
     likeness: &Likeness,
 ) -> Vec<Pair> {
-    let (mut options, turn) = (Vec::with_capacity(4 * probe.landmarks.len()), warp.turn());
-    vectorised(
+    // Which pairs fit cannot be predicted, so neither of the first two loops branches on it.
+    let mut masks = vec![(0, 0, 0); probe.landmarks.len() * print.blocks.len()];
+    let pairs = vectorised(
         #[inline(always)]
         || {
+            let (mut count, mut pairs, turn) = (0, 0, warp.turn());
             for (i, a) in probe.landmarks.iter().enumerate() {
                 let ((position, variance), axis) = (forecasts.of(i), a.axis.turned(turn));
                 let reach = (9.0 * variance).min(70.0 * 70.0);
-                for (first, block) in (0..).step_by(LANES).zip(&print.blocks) {
-                    let fitting = mask_of(
-                        #[inline(always)]
-                        |lane| {
-                            let miss = block.position(lane) - position;
-                            (miss.dot(miss) < reach) & (axis.dot(block.axis(lane)) > 0.75)
-                        },
-                    );
-                    for lane in set_bits(fitting) {
-                        options.push(Pair { probe: i, print: first + lane, surprise: 0.0 });
-                    }
+                for (number, block) in print.blocks.iter().enumerate() {
+                    let fitting = mask_of(|lane| {
+                        let miss = block.position(lane) - position;
+                        (miss.dot(miss) < reach) & (axis.dot(block.axis(lane)) > 0.75)
+                    });
+                    masks[count] = (i as u32, number as u16, fitting);
+                    count += usize::from(fitting != 0);
+                    pairs += fitting.count_ones();
                 }
             }
+            pairs
         },
     );
+    let mut at = 0;
+    let mut options = Vec::from_iter((0..pairs).map(|_| {
+        let (i, block, mask) = &mut masks[at];
+        let print = usize::from(*block) * LANES + mask.trailing_zeros() as usize;
+        *mask &= *mask - 1;
+        at += usize::from(*mask == 0);
+        Pair { probe: *i as usize, print, surprise: 0.0 }
+    }));
     for Pair { probe: i, print: j, surprise } in &mut options {
         let (a, b) = (&probe.landmarks[*i], &print.landmarks[*j]);
         let both_real = (a.quality * b.quality).sqrt();

@@ -3,7 +3,7 @@
 use super::alignment::Alignment;
 use super::landmarks::Side;
 use super::likeness::{Likeness, ORDINARY};
-use super::ridges::RidgeAgreement;
+use super::ridges::{ProbeRidges, RidgeAgreement};
 use crate::Bits;
 
 pub const FEATURES: usize = 35;
@@ -18,6 +18,7 @@ pub struct Evidence(pub [f32; FEATURES]);
 /// What holds for every alignment of two prints.
 pub(super) struct PairContext<'a> {
     pub probe: &'a Side<'a>,
+    pub probe_ridges: &'a ProbeRidges,
     pub print: &'a Side<'a>,
     pub likeness: Likeness,
     pub index: Bits,
@@ -25,7 +26,7 @@ pub(super) struct PairContext<'a> {
 
 impl Evidence {
     pub(super) fn of(alignment: &Alignment, context: &PairContext) -> Self {
-        let PairContext { probe, print, likeness, index } = context;
+        let PairContext { probe, probe_ridges, print, likeness, index } = context;
         let Alignment { pairs, warp, seed_strength } = alignment;
         let paired: f32 = (pairs.iter())
             .map(|pair| probe.landmarks[pair.probe].quality * print.landmarks[pair.print].quality)
@@ -53,7 +54,7 @@ impl Evidence {
             pairs.iter().map(|pair| likeness.at(pair.probe, pair.print)).collect();
         alike.sort_by(|a, b| b.total_cmp(a));
 
-        let ridges = RidgeAgreement::of(warp, probe.field, print.field);
+        let ridges = RidgeAgreement::of(warp, probe_ridges, print.field);
         let [near, middle, far] = ridges.coherence;
         let [straight_near, straight_middle, straight_far] = ridges.straightness;
         let richness =

@@ -4,9 +4,9 @@ use std::f32::consts::{PI, TAU};
 use std::sync::{LazyLock, OnceLock};
 
 use crate::descriptor::Descriptor;
-use crate::field::Field;
-use crate::mcc::{CELL_CENTRES, Cylinder};
-use crate::vectorised::{LANES, vectorised};
+use crate::field::{Field, Waves};
+use crate::mcc::{CELL_CENTRES, CELLS, Cylinder};
+use crate::vectorised::{LANES, Points, lanes, mask_of, vectorised};
 use crate::{Detail, Minutia, Point, Radians};
 
 const RING_POINTS: usize = 24;
@@ -15,12 +15,19 @@ const CROWD_RADIUS: f32 = 40.0;
 /// Minutiae a square pixel on an ordinary finger.
 const USUAL_DENSITY: f32 = 1.0 / 2000.0;
 
-/// Where the flow is sampled, with x along the minutia.
-static RINGS: LazyLock<[Point; RING_POINTS]> = LazyLock::new(|| {
-    std::array::from_fn(|i| {
+/// The blocks of lanes that the rings' points and the cylinder's cells fill together.
+const SAMPLE_BLOCKS: usize = (RING_POINTS + CELLS).div_ceil(LANES);
+
+/// Where the field is sampled, with x along the minutia: on three rings, and then in the cylinder's cells.
+static SAMPLES: LazyLock<[Points; SAMPLE_BLOCKS]> = LazyLock::new(|| {
+    let on_a_ring = |i: usize| {
         Radians(i as f32 * TAU / 8.0 + (i / 8) as f32 * PI / 8.0).unit()
             * (22.0 * (1 + i / 8) as f32)
-    })
+    };
+    let mut points = Vec::from_iter((0..RING_POINTS).map(on_a_ring));
+    points.extend(&*CELL_CENTRES);
+    points.resize(SAMPLE_BLOCKS * LANES, Point::default());
+    std::array::from_fn(|block| Points::from_fn(|lane| points[block * LANES + lane]))
 });
 
 /// One of the two prints in a comparison.
@@ -124,11 +131,12 @@ impl LandmarkBlock {
             || {
                 let mut crowds = [0.0; LANES];
                 for other in minutiae {
-                    for (lane, crowd) in crowds.iter_mut().enumerate() {
+                    crowds = lanes(|lane| {
                         let gap = other.position - self.position(lane);
                         let is_near = gap.dot(gap) < CROWD_RADIUS * CROWD_RADIUS;
-                        *crowd += if is_near { other.quality } else { 0.0 };
-                    }
+                        let mask = u32::from(is_near).wrapping_neg();
+                        crowds[lane] + f32::from_bits(other.quality.to_bits() & mask)
+                    });
                 }
                 crowds
             },
@@ -149,40 +157,41 @@ pub(super) struct Surroundings {
 
 impl Surroundings {
     fn new(&Landmark { position, axis, .. }: &Landmark, cylinder: Cylinder, field: &Field) -> Self {
-        let seen = vectorised(
+        let [mut cos, mut sin, mut clarity] = [[[0.0; LANES]; SAMPLE_BLOCKS]; 3];
+        let mut clear = 0;
+        vectorised(
             #[inline(always)]
             || {
-                let mut seen = 0;
-                for (bit, cell) in CELL_CENTRES.iter().enumerate() {
-                    seen |= u64::from(field.clarity_at(position + cell.turned(axis)) > 0.3) << bit;
+                for (block, offsets) in SAMPLES.iter().enumerate() {
+                    let points = Points::from_fn(|lane| position + offsets.at(lane).turned(axis));
+                    let waves = Waves::of(field.under(&points).0);
+                    Points { x: cos[block], y: sin[block] } = Points::from_fn(|lane| {
+                        let normal = waves.normal.at(lane).unturned(axis);
+                        normal.turned(normal) * waves.clarity[lane]
+                    });
+                    clarity[block] = waves.clarity;
+                    clear |= u128::from(mask_of(|at| waves.clarity[at] > 0.3)) << (block * LANES);
                 }
-                seen
             },
         );
-        let flow = RINGS.map(|offset| {
-            field.at(position + offset.turned(axis)).map_or((Point::default(), 0.0), |(wave, _)| {
-                let normal = wave.normal().unturned(axis);
-                (normal.turned(normal) * wave.clarity(), wave.clarity())
-            })
-        });
-        Self {
-            cylinder,
-            seen,
-            cos: flow.map(|(doubled, _)| doubled.x),
-            sin: flow.map(|(doubled, _)| doubled.y),
-            clarity: flow.map(|(_, clarity)| clarity),
-        }
+        let [cos, sin, clarity] = [&cos, &sin, &clarity]
+            .map(|blocks| *blocks.as_flattened().first_chunk().expect("the rings come first"));
+        let seen = (clear >> RING_POINTS) as u64 % (1 << CELLS);
+        Self { cylinder, seen, cos, sin, clarity }
     }
 
     /// 1 when the ridges around both run alike, falling to 0 at about 17 degrees of difference.
-    #[inline]
+    #[inline(always)]
     pub fn flow_likeness(&self, other: &Self) -> f32 {
         // Four running sums let the compiler use vector instructions.
         let (mut agreement, mut weight) = ([0.0; 4], [0.0; 4]);
-        for i in 0..RING_POINTS {
-            agreement[i % 4] += self.cos[i] * other.cos[i] + self.sin[i] * other.sin[i];
-            weight[i % 4] += self.clarity[i] * other.clarity[i];
+        for first in (0..RING_POINTS).step_by(4) {
+            for (lane, i) in (first..first + 4).enumerate() {
+                agreement[lane] += self.cos[i] * other.cos[i] + self.sin[i] * other.sin[i];
+                weight[lane] += self.clarity[i] * other.clarity[i];
+            }
         }
+        let [agreement, weight] = std::hint::black_box([agreement, weight]);
         let (agreement, weight): (f32, f32) = (agreement.iter().sum(), weight.iter().sum());
         1.0 - 6.0 * (weight - agreement + 0.1) / (weight + 1.0)
     }

@@ -26,6 +26,7 @@ use alignment::Alignment;
 use evidence::PairContext;
 use landmarks::Side;
 use likeness::{DescriptorBlocks, Likeness};
+use ridges::ProbeRidges;
 
 use crate::probe::Reading;
 use crate::{Bits, Detail, Point, Pose, Probe, Radians, Template};
@@ -72,14 +73,20 @@ impl Default for Comparison {
 
 /// A probe made ready for many comparisons.
 pub struct Matcher<'a> {
-    readings: Vec<(&'a Reading, Side<'a>, DescriptorBlocks)>,
+    readings: Vec<(&'a Reading, Side<'a>, DescriptorBlocks, ProbeRidges)>,
     score_model: &'a ScoreModel,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(probe: &'a Probe, score_model: &'a ScoreModel) -> Self {
         let prepare = |reading: &'a Reading| {
-            (reading, Side::of(&reading.detail), DescriptorBlocks::of(&reading.detail))
+            let detail = &reading.detail;
+            (
+                reading,
+                Side::of(detail),
+                DescriptorBlocks::of(detail),
+                ProbeRidges::of(&detail.field),
+            )
         };
         Self { readings: probe.readings.iter().map(prepare).collect(), score_model }
     }
@@ -148,9 +155,9 @@ impl<'a> Matcher<'a> {
             Some(gain) => (gain, effort),
             None => (1.0, if effort == Effort::FULL { Effort::SHALLOW } else { effort }),
         };
-        let align = |(reading, probe, own): &(&Reading, Side, DescriptorBlocks)| {
-            let context =
-                PairContext { probe, print, likeness: Likeness::of(own, descriptors, gain), index };
+        let align = |(reading, probe, own, probe_ridges): &(&Reading, Side, _, _)| {
+            let likeness = Likeness::of(own, descriptors, gain);
+            let context = PairContext { probe, probe_ridges, print, likeness, index };
             let weigh = |alignment| {
                 let evidence = Evidence::of(&alignment, &context);
                 Weighed { score: self.score_model.score(&evidence), alignment, evidence }

@@ -6,8 +6,8 @@
 
 use super::warp::Warp;
 use crate::Point;
-use crate::field::{CELL, Field, Wave};
-use crate::vectorised::{LANES, Points, vectorised};
+use crate::field::{Field, Wave, Waves};
+use crate::vectorised::{LANES, Points, lanes, mask_of, vectorised};
 
 /// Distances, in cells, over which the phase difference is checked.
 const LAGS: [usize; 3] = [1, 2, 4];
@@ -32,77 +32,114 @@ pub(super) struct RidgeAgreement {
     pub register: f32,
 }
 
-/// The phase difference in each cell of the probe, measured along its normal.
+/// A probe's foreground, made ready for many alignments.
 ///
-/// There is a plane for each number, so that the compiler can take many cells at once. Rows are
-/// padded with cells of no weight, so that no lag reaches from one into the next.
+/// Its cells are numbered row by row. Rows are padded with background, so that no lag reaches from
+/// one into the next.
+pub(super) struct ProbeRidges {
+    stride: usize,
+    cells: usize,
+    runs: Vec<Run>,
+    /// The sum of the cells' clarity.
+    area: f32,
+}
+
+/// A cell of the foreground and those that follow it, one in each lane.
+struct Run {
+    first: usize,
+    centres: Points,
+    waves: Waves,
+    phases: Points,
+}
+
+/// The phase difference in each cell of the probe, measured along its normal.
 struct Beats {
     stride: usize,
     /// The difference (2), the normal (2) and the weight.
     planes: [Vec<f32>; 5],
 }
 
+impl ProbeRidges {
+    pub fn of(field: &Field) -> Self {
+        let (columns, background) = (field.columns.max(1) as usize, Wave::default());
+        let stride = columns + LAGS[LAGS.len() - 1];
+        let cells = field.waves.len().div_ceil(columns) * stride + LANES;
+        let unpadded = |cell: usize| cell / stride * columns + cell % stride;
+        let wave = |cell: usize| {
+            let wave = field.waves.get(unpadded(cell)).filter(|_| cell % stride < columns);
+            wave.unwrap_or(&background)
+        };
+        let (mut runs, mut next) = (Vec::new(), 0);
+        while let Some(first) = (next..cells).find(|&cell| wave(cell).clarity() > 0.0) {
+            let waves = Waves::of(std::array::from_fn(|lane| wave(first + lane)));
+            let centres = Points::from_fn(|lane| field.centre(unpadded(first + lane)));
+            runs.push(Run { first, centres, phases: waves.phases_at(&Points::default()), waves });
+            next = first + LANES;
+        }
+        Self { stride, cells, runs, area: field.waves.iter().map(|wave| wave.clarity()).sum() }
+    }
+}
+
 impl RidgeAgreement {
-    pub fn of(warp: &Warp, probe: &Field, print: &Field) -> Self {
+    pub fn of(warp: &Warp, probe: &ProbeRidges, print: &Field) -> Self {
+        let mut agreement = Self { probe_area: probe.area, ..Self::default() };
+        let planes = std::array::from_fn(|_| vec![0.0; probe.cells]);
+        let mut beats = Beats { stride: probe.stride, planes };
         vectorised(
             #[inline(always)]
-            || Self::measure(warp, probe, print),
-        )
-    }
-
-    #[inline(always)]
-    fn measure(warp: &Warp, probe: &Field, print: &Field) -> Self {
-        let mut agreement = Self::default();
-        let columns = probe.columns.max(1) as usize;
-        let stride = columns + LAGS[LAGS.len() - 1];
-        let cells = probe.waves.len().div_ceil(columns) * stride + LANES;
-        let mut beats = Beats { stride, planes: std::array::from_fn(|_| vec![0.0; cells]) };
-        let turn = warp.turn();
-        for (row, waves) in probe.waves.chunks(columns).enumerate() {
-            let first = probe.centre(row * columns);
-            for (left, waves) in (0..).step_by(LANES).zip(waves.chunks(LANES)) {
-                let landings = warp.apply_to_all(&Points::from_fn(
-                    #[inline(always)]
-                    |lane| first + Point::new((left + lane) as i32 as f32 * CELL, 0.0),
-                ));
-                for (lane, &own) in waves.iter().enumerate() {
-                    agreement.probe_area += own.clarity();
-                    if own.clarity() > 0.0
-                        && let Some((other, offset)) = print.at(landings.at(lane))
-                    {
-                        let beat = agreement.add(own, other, offset, turn);
-                        for (plane, value) in beats.planes.iter_mut().zip(beat) {
-                            plane[row * stride + left + lane] = value;
-                        }
+            || {
+                for run in &probe.runs {
+                    let (waves, offsets) = print.under(&warp.apply_to_all(&run.centres));
+                    let beat = agreement.add(run, &Waves::of(waves), &offsets, warp.turn());
+                    for (plane, values) in beats.planes.iter_mut().zip(&beat) {
+                        plane[run.first..][..LANES].copy_from_slice(values);
                     }
                 }
-            }
-        }
+            },
+        );
         agreement.flow_gap /= agreement.overlap + 1.0;
         agreement.pace_gap /= agreement.phase_overlap + 1.0;
         agreement.register = agreement.register.abs() / (agreement.phase_overlap + 10.0);
         for (index, lag) in LAGS.into_iter().enumerate() {
-            (agreement.coherence[index], agreement.straightness[index]) = beats.steadiness(lag);
+            (agreement.coherence[index], agreement.straightness[index]) = vectorised(
+                #[inline(always)]
+                || beats.steadiness(lag),
+            );
         }
         agreement
     }
 
-    /// Counts a cell of the probe that lands at `offset` in a cell of the print, and gives its beat.
+    /// Counts cells of the probe that land at `offsets` in cells of the print, and gives their beats.
     #[inline(always)]
-    fn add(&mut self, own: Wave, other: Wave, offset: Point, turn: Point) -> [f32; 5] {
-        let (clarity, normal) = (own.clarity() * other.clarity(), own.normal());
-        let cosine = normal.turned(turn).dot(other.normal());
-        self.overlap += clarity;
-        self.flow_gap += clarity * (1.0 - cosine * cosine);
-
-        let weight = own.amplitude() * other.amplitude();
-        let difference =
-            own.phase_at(Point::default()).unturned(in_sense(other.phase_at(offset), cosine));
-        self.phase_overlap += weight;
-        self.register += weight * difference.x;
-        self.pace_gap +=
-            weight * (own.pace() - other.pace()).abs() / (own.pace() + other.pace() + 0.01);
-        [difference.x, difference.y, normal.x, normal.y, weight]
+    fn add(
+        &mut self,
+        run: &Run,
+        other: &Waves,
+        offsets: &Points,
+        turn: Point,
+    ) -> [[f32; LANES]; 5] {
+        let (own, phases) = (&run.waves, other.phases_at(offsets));
+        let cosines = lanes(|lane| own.normal.at(lane).turned(turn).dot(other.normal.at(lane)));
+        let clarities = lanes(|lane| own.clarity[lane] * other.clarity[lane]);
+        let weights = lanes(|lane| own.amplitude[lane] * other.amplitude[lane]);
+        let differences = Points::from_fn(|lane| {
+            run.phases.at(lane).unturned(in_sense(phases.at(lane), cosines[lane]))
+        });
+        let flow_gaps = lanes(|lane| clarities[lane] * (1.0 - cosines[lane] * cosines[lane]));
+        let registers = lanes(|lane| weights[lane] * differences.x[lane]);
+        let pace_gaps = lanes(|lane| {
+            let (own, other) = (own.pace[lane], other.pace[lane]);
+            weights[lane] * (own - other).abs() / (own + other + 0.01)
+        });
+        let terms = std::hint::black_box([clarities, flow_gaps, weights, registers, pace_gaps]);
+        for lane in 0..LANES {
+            self.overlap += terms[0][lane];
+            self.flow_gap += terms[1][lane];
+            self.phase_overlap += terms[2][lane];
+            self.register += terms[3][lane];
+            self.pace_gap += terms[4][lane];
+        }
+        [differences.x, differences.y, own.normal.x, own.normal.y, weights]
     }
 }
 
@@ -121,6 +158,10 @@ impl Beats {
             // What does not fill a group lies in the padding after the last row.
             for group in 0..self.planes[0].len().saturating_sub(2 * step) / LANES {
                 let start = group * LANES;
+                let weights = &self.planes[4][start + step..][..LANES];
+                if mask_of(|lane| weights[lane] > 0.0) == 0 {
+                    continue;
+                }
                 let (before, middle) = (self.lanes(start), self.lanes(start + step));
                 let after = self.lanes(start + 2 * step);
                 for lane in 0..LANES {

@@ -38,27 +38,33 @@ pub(super) fn ranked(
 ) -> Vec<Seed> {
     let allowed =
         |i: usize, j: usize| allowed(print.landmarks[j].direction - probe.landmarks[i].direction);
-    let seed = |(i, j): (usize, usize)| {
-        let (a, b) = (&probe.landmarks[i], &print.landmarks[j]);
-        let (around_a, around_b) = (probe.surroundings(i), print.surroundings(j));
-        let flow = around_a.flow_likeness(around_b);
-        (flow > 0.0 || !likeness.is_empty()).then(|| {
-            let turn = b.axis.unturned(a.axis);
-            let strength = around_a.cylinder_likeness(around_b)
-                + 0.3 * flow.max(0.0)
-                + 0.15 * a.quality.min(b.quality)
-                + DESCRIPTOR_WEIGHT * likeness.excess(i, j);
-            let anchor = Anchor { probe: i, print: j, from: a.position, to: b.position, turn };
-            Seed { anchor, strength: strength.max(0.0) }
-        })
-    };
-    let mut seeds: Vec<Seed> = if likeness.is_empty() {
+    let pairs = if likeness.is_empty() {
         let rows = 0..probe.landmarks.len();
         let all = rows.flat_map(|i| (0..print.landmarks.len()).map(move |j| (i, j)));
-        all.filter(|&(i, j)| allowed(i, j)).filter_map(seed).collect()
+        all.filter(|&(i, j)| allowed(i, j)).collect()
     } else {
-        likeness.likest(effort.described, allowed).into_iter().filter_map(seed).collect()
+        likeness.likest(effort.described, allowed)
     };
+    let mut seeds = Vec::with_capacity(effort.described);
+    vectorised(
+        #[inline(always)]
+        || {
+            for (i, j) in pairs {
+                let (a, b) = (&probe.landmarks[i], &print.landmarks[j]);
+                let (around_a, around_b) = (probe.surroundings(i), print.surroundings(j));
+                let flow = around_a.flow_likeness(around_b);
+                if flow > 0.0 || !likeness.is_empty() {
+                    let (from, to, turn) = (a.position, b.position, b.axis.unturned(a.axis));
+                    let strength = around_a.cylinder_likeness(around_b)
+                        + 0.3 * flow.max(0.0)
+                        + 0.15 * a.quality.min(b.quality)
+                        + DESCRIPTOR_WEIGHT * likeness.excess(i, j);
+                    let anchor = Anchor { probe: i, print: j, from, to, turn };
+                    seeds.push(Seed { anchor, strength: strength.max(0.0) });
+                }
+            }
+        },
+    );
     let strongest_first = |a: &Seed, b: &Seed| {
         let numbers = |seed: &Seed| (seed.anchor.probe, seed.anchor.print);
         b.strength.total_cmp(&a.strength).then(numbers(a).cmp(&numbers(b)))
