@@ -9,7 +9,7 @@ use ridgeline_proto::peer::{Member, MemberRole, Membership, Successor};
 use super::Replica;
 use crate::{Error, NodeId, ReplicaId, Result, StateMachine};
 
-/// A learner this close to the commit index will not hold up commits as a voter.
+/// A member this close to the commit index will not hold up commits as a voter or as the leader.
 const CAUGHT_UP_ENTRIES: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,11 @@ impl<M: StateMachine> Replica<M> {
                 self.propose_member(node, None);
             }
             (Change::TransferLeader(_), Some(MemberRole::Voter)) => {
-                self.raft.transfer_leader(with_role(MemberRole::Voter).replica);
+                // A leader takes no write during a transfer, so it begins none that would have to wait.
+                let transferee = with_role(MemberRole::Voter).replica;
+                if self.keeps_up(transferee) {
+                    self.raft.transfer_leader(transferee);
+                }
             }
             (Change::TransferLeader(_), _) => {
                 return Err(Error::Refused(format!("node {node:016x} is not a voter")));
@@ -107,15 +111,8 @@ impl<M: StateMachine> Replica<M> {
     }
 
     pub(super) fn promote_caught_up(&mut self) {
-        let raft = &self.raft.raft;
         let has_caught_up = |member: &&Member| {
-            member.role() == MemberRole::CatchingUp
-                && self.live_peer(member.replica).is_some()
-                && raft.prs().get(member.replica).is_some_and(|progress| {
-                    progress.matched > 0
-                        && progress.state != ProgressState::Snapshot
-                        && progress.matched + CAUGHT_UP_ENTRIES >= raft.raft_log.committed
-                })
+            member.role() == MemberRole::CatchingUp && self.keeps_up(member.replica)
         };
         if let Some(&member) = self.record.members.iter().find(has_caught_up) {
             self.propose_member(
@@ -123,6 +120,18 @@ impl<M: StateMachine> Replica<M> {
                 Some(Member { role: MemberRole::Voter.into(), ..member }),
             );
         }
+    }
+
+    /// Whether a member answers this leader, and has nearly all of its log.
+    fn keeps_up(&self, replica: ReplicaId) -> bool {
+        let raft = &self.raft.raft;
+        self.live_peer(replica).is_some()
+            && raft.prs().get(replica).is_some_and(|progress| {
+                progress.recent_active
+                    && progress.matched > 0
+                    && progress.state != ProgressState::Snapshot
+                    && progress.matched + CAUGHT_UP_ENTRIES >= raft.raft_log.committed
+            })
     }
 
     /// Whether this is a leader whose applied members are the latest in the log.

@@ -262,6 +262,21 @@ fn a_learner_that_is_cut_off_refuses_at_once_so_that_another_replica_is_asked() 
 }
 
 #[test]
+fn writes_go_on_while_the_lead_is_offered_to_a_voter_that_is_cut_off() {
+    let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
+    (0..100).for_each(|_| run.world.step());
+    let leader = run.leader_status(group).unwrap().leader;
+    let cut = leader % 3 + 1;
+    run.world.cuts.insert((leader, cut));
+    for _ in 0..200 {
+        run.world.replica(leader, group).unwrap().reconfigure(Change::TransferLeader(cut)).unwrap();
+        run.write(leader, group);
+        run.world.step();
+    }
+    assert!(run.world.histories[&group].acknowledged > 180);
+}
+
+#[test]
 fn a_lone_survivor_that_is_recovered_keeps_its_whole_log_and_takes_writes() {
     let (mut run, group) = (Run { world: World::new(0), next_number: 0 }, GROUPS[0]);
     for _ in 0..100 {
