@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
-use ridgeline_fingerprint::Bits;
+use futures::future::{join_all, try_join_all};
+use ridgeline_fingerprint::{Bits, Calibration};
 use ridgeline_node::{Directory, Metric, Metrics};
 use ridgeline_proto::peer::{FiledProbe, UnsolvedCursor};
 use ridgeline_proto::v1::{Backlog, Candidate, Lead, SearchOptions};
@@ -30,6 +30,9 @@ use crate::metastore::store::{Records, Store, from_protobuf};
 const LEADS: Metric = Metric("ridgeline_leads_total", "Strong pairs found for unsolved latents.");
 /// How many candidates a search first asks for, and how many leads one transaction writes.
 const LEADS_AT_ONCE: u32 = 100;
+/// Latents that are searched together share their commits, and fill each other's waits for the shards.
+/// An examiner's search may have to queue behind them all.
+const LATENTS_AT_ONCE: usize = 8;
 const MIN_LEAD_BITS: f32 = 14.0;
 
 /// How far a gallery has been enrolled.
@@ -81,7 +84,7 @@ fn uncut_plan() -> Result<Plan> {
 pub enum Pace {
     /// Somebody waits for it.
     Asked,
-    /// One latent at a time, with a rest as long as each took, until a pause.
+    /// With a rest after every few latents, as long as they took, until a pause.
     Unasked,
 }
 
@@ -137,16 +140,27 @@ impl ReverseSearch {
         let cursors = self
             .case_store
             .read(scope, |records, keys| under::<UnsolvedCursor>(records, &keys.cursors()));
-        let mut outcome = Ok(());
-        for cursor in cursors.await?.iter().filter(|cursor| frontier.is_ahead_of(cursor)) {
+        let (mut cursors, mut outcome) = (cursors.await?, Ok(()));
+        cursors.retain(|cursor| frontier.is_ahead_of(cursor));
+        let Some(gallery) = &scope.gallery else { return outcome };
+        let calibration = &gallery.generation.read_calibration(&self.metadata).await?;
+        // A latent that has met no print needs every core for its scan, and goes alone.
+        let is_new = |cursor: &_| frontier.searched_rows(cursor).iter().all(|&row| row == 0);
+        let alike = cursors.chunk_by(|a, b| !is_new(a) && !is_new(b));
+        for cursors in Vec::from_iter(alike.flat_map(|alike| alike.chunks(LATENTS_AT_ONCE))) {
             let start = Instant::now();
-            match Context::within(CALL_TIMEOUT, self.advance(scope, frontier, cursor)).await {
-                // A latent that took too long still waits, and the others have their turn.
-                Err(error) if error.is_transient() && error.code != Code::TimedOut => {
-                    return Err(error);
+            let advances = cursors.iter().map(|cursor| {
+                Context::within(CALL_TIMEOUT, self.advance(scope, frontier, cursor, calibration))
+            });
+            for advanced in join_all(Vec::from_iter(advances)).await {
+                match advanced {
+                    // A latent that took too long still waits, and the others have their turn.
+                    Err(error) if error.is_transient() && error.code != Code::TimedOut => {
+                        return Err(error);
+                    }
+                    Err(error) if error.code == Code::NotFound => {}
+                    advanced => outcome = outcome.and(advanced),
                 }
-                Err(error) if error.code == Code::NotFound => {}
-                advanced => outcome = outcome.and(advanced),
             }
             if pace == Pace::Unasked {
                 sleep(start.elapsed()).await;
@@ -164,6 +178,7 @@ impl ReverseSearch {
         scope: &CaseScope,
         frontier: &Frontier,
         cursor: &UnsolvedCursor,
+        calibration: &Calibration,
     ) -> Result<()> {
         let Some(gallery) = &scope.gallery else { return Ok(()) };
         let mut advanced = UnsolvedCursor {
@@ -174,11 +189,8 @@ impl ReverseSearch {
         let (leads, fault) = match self.probes.filed_probe(scope, cursor).await {
             Ok(probe) => {
                 advanced.last_rows = frontier.last_rows.clone();
-                (
-                    self.find_leads(gallery, probe, frontier.searched_rows(cursor), frontier)
-                        .await?,
-                    String::new(),
-                )
+                let met = frontier.searched_rows(cursor);
+                (self.find_leads(gallery, probe, met, frontier, calibration).await?, String::new())
             }
             Err(error) if error.code == Code::Invalid => (Vec::new(), error.message),
             Err(error) => return Err(error),
@@ -217,8 +229,8 @@ impl ReverseSearch {
         probe: FiledProbe,
         met: Vec<u64>,
         frontier: &Frontier,
+        calibration: &Calibration,
     ) -> Result<Vec<Lead>> {
-        let calibration = gallery.generation.read_calibration(&self.metadata).await?;
         let queries = Vec::from_iter([&probe].into_iter().chain(&probe.others).map(|reading| {
             let FiledProbe { features, iq, ppi, fingers, reading, .. } = reading.clone();
             (
@@ -229,7 +241,7 @@ impl ReverseSearch {
         let (shards, mut plan) = (GalleryShards(&self.shards, gallery), uncut_plan()?);
         let mut strong = loop {
             let (_, found) =
-                ridgeline_search::search_readings(&shards, queries.clone(), &plan, &calibration)
+                ridgeline_search::search_readings(&shards, queries.clone(), &plan, calibration)
                     .await?;
             match found.candidates.get(plan.top as usize - 1) {
                 Some(last) if last.score >= MIN_LEAD_BITS => plan.top = plan.top.saturating_mul(8),
