@@ -4,11 +4,13 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 
-use ort::environment::Environment;
+use ort::environment::{Environment, GlobalThreadPoolOptions};
 
 use super::Failure;
 
 pub(super) const PLUG_IN_VARIABLE: &str = "RIDGELINE_WEBGPU_LIBRARY";
+/// A layer of these networks takes about a millisecond, which is too little to share among many.
+const MAX_THREADS_A_RUN: usize = 4;
 
 /// Why the library was not loaded.
 pub(super) enum Unavailable {
@@ -21,7 +23,8 @@ pub(super) enum Unavailable {
 static ENVIRONMENT: LazyLock<Result<Environment, Unavailable>> = LazyLock::new(|| {
     let open = |library: PathBuf| -> Result<_, Failure> {
         silence_telemetry();
-        Ok(ort::init_from(library)?.with_telemetry(false).build()?)
+        let builder = ort::init_from(library)?.with_telemetry(false);
+        Ok(builder.with_global_thread_pool(shared_threads()?).build()?)
     };
     match chosen_library() {
         Some(library) => open(library).map_err(|cause| Unavailable::Broken(cause.to_string())),
@@ -30,6 +33,16 @@ static ENVIRONMENT: LazyLock<Result<Environment, Unavailable>> = LazyLock::new(|
         }
     }
 });
+
+/// Each caller runs its network on its own thread, and these help it while cores are idle. They sleep
+/// between runs, since spinning would take the cores from other prints and from the scans.
+fn shared_threads() -> ort::Result<GlobalThreadPoolOptions> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    GlobalThreadPoolOptions::default()
+        .with_inter_threads(1)?
+        .with_intra_threads(cores.min(MAX_THREADS_A_RUN))?
+        .with_spin_control(false)
+}
 
 pub(super) fn environment() -> Result<&'static Environment, &'static Unavailable> {
     ENVIRONMENT.as_ref()

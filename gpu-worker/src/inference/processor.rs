@@ -50,10 +50,7 @@ impl Processor {
     }
 
     fn builder(&self) -> Result<SessionBuilder, Failure> {
-        // Callers bring their own threads, one for each print.
-        let builder = Session::builder(self.environment)?
-            .with_intra_threads(1)
-            .map_err(ort::Error::<()>::from)?;
+        let builder = Session::builder(self.environment)?;
         let builder = match self.provider {
             Provider::Cpu => Ok(builder),
             Provider::Cuda(gpu) => {
