@@ -90,6 +90,7 @@ export function limits({ result, options, named_subjects, deleted_candidates }) 
       "info",
       `Subjects whose attributes differ were left out: ${options.where.join(", ")}.`,
     ],
+    ...result.notes.map((note) => ["warning", sentence(note)]),
     result.minutiae_only && ["info", "Minutiae only: no image was used."],
     deleted_candidates && [
       "info",

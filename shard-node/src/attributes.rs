@@ -41,8 +41,12 @@ impl Tags {
         self.hashes.is_empty()
     }
 
+    pub fn pairs(&self) -> &[[u64; 2]] {
+        self.hashes.as_chunks().0
+    }
+
     pub fn value_of(&self, name: u64) -> Option<u64> {
-        self.hashes.as_chunks().0.iter().find(|[own, _]| *own == name).map(|[_, value]| *value)
+        self.pairs().iter().find(|[own, _]| *own == name).map(|[_, value]| *value)
     }
 }
 

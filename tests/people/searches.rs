@@ -77,6 +77,12 @@ fn a_card_finds_its_person_whatever_its_fingers_are_called_and_is_held_back_as_a
         men["searched"] == 3 && !subjects(&men).contains(&"ada".into()),
         "cy lacks it, and passes"
     );
+    let mistyped = ["search", "--where=sex=m", "--where=sex=femal"];
+    let mistyped = server.command(&mistyped).arg(plain(0)).exits(0).json().remove(0);
+    assert_eq!(
+        mistyped["notes"],
+        json!(["no subject has sex=femal; check the spelling of this condition"])
+    );
 
     let again = card(&[
         (plain(1), "new,3"),

@@ -218,7 +218,7 @@ impl Searcher {
                 .filter(|_| readings.len() > 1)
                 .map(|probe| probe.reading.clone())
                 .collect(),
-            notes: [record.notes, notes].concat(),
+            notes: [record.notes, notes, found.notes].concat(),
         })
     }
 }

@@ -58,8 +58,18 @@ impl Segment {
     /// # Panics
     /// When the query reads postings, and there are none.
     pub fn votes(&self, query: &Query, taken_out: Option<&PostingLists>) -> Vec<Votes> {
+        self.wanted_votes(query, taken_out, &vec![true; self.len()])
+    }
+
+    /// The same, and sooner, where only the votes of the `wanted` positions need be right.
+    pub fn wanted_votes(
+        &self,
+        query: &Query,
+        taken_out: Option<&PostingLists>,
+        wanted: &[bool],
+    ) -> Vec<Votes> {
         let postings = self.postings.as_ref().or(taken_out);
-        query.minutiae.scan(&self.minutiae, postings, self.len(), query.kernel)
+        query.minutiae.scan(&self.minutiae, postings, &wanted[..self.len()], query.kernel)
     }
 
     /// A quick estimate of each position's patch score. Minus infinity stands for none.

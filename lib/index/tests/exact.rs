@@ -275,6 +275,9 @@ fn a_segment_of_several_pages_with_hot_keys_is_exact_with_its_postings_stored_ap
         for kernel in Kernel::available() {
             assert!(stored.votes(&fused(probe).with_kernel(kernel), Some(&wanted)) == expected);
         }
+        let thirds = Vec::from_iter((0..entries.len()).map(|position| position % 3 == 0));
+        let some = stored.wanted_votes(&fused(probe), Some(&wanted), &thirds);
+        assert!(some.iter().step_by(3).eq(expected.iter().step_by(3)));
     }
 }
 

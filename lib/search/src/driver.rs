@@ -46,6 +46,8 @@ pub struct Outcome {
     pub reported: Vec<ScoredPrint>,
     /// The shards that were left out, if the plan allows a partial search.
     pub missing: Vec<u32>,
+    /// What the examiner should know about the plan's conditions.
+    pub notes: Vec<String>,
 }
 
 pub async fn search(
@@ -65,13 +67,14 @@ pub async fn search(
         after_rows: shards.groups().into_iter().zip(query.after_rows.iter().copied()).collect(),
         estimate: true,
         conditions: plan.conditions.clone(),
+        scores_excluded: plan.shrinks_with_conditions(),
         ..ScoreRequest::default()
     };
     let mut fanout = Fanout::new(shards, request, calibration, plan.allow_partial);
 
     // 1. Every shard estimates an index score for each print, and the histograms are merged.
     let estimates = fanout.score().await?;
-    let plan = &plan.for_passing(&estimates, fanout.excluded());
+    let (plan, notes) = (&plan.for_passing(&estimates, fanout.excluded()), fanout.notes());
 
     // 2. One cut-off is drawn for the whole gallery, so the answer does not depend on sharding.
     let mut shortlist = cut(&mut fanout, &estimates, plan, iq, calibration.margin(iq)).await?;
@@ -109,6 +112,7 @@ pub async fn search(
         scores: found.scores,
         reported: found.reported,
         missing: found.missing,
+        notes,
     })
 }
 

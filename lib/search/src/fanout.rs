@@ -7,7 +7,7 @@ use ridgeline_fingerprint::Calibration;
 use ridgeline_fingerprint::reduction::Histogram;
 use ridgeline_fingerprint::template::Encoded;
 use ridgeline_proto::peer::{
-    RerankRequest, RescoreRequest, RescoreResponse, ScoreRequest, ScoredPrint,
+    Condition, RerankRequest, RescoreRequest, RescoreResponse, ScoreRequest, ScoredPrint,
 };
 use ridgeline_proto::retry::failover_backoff;
 use ridgeline_proto::{Code, Error, Result};
@@ -27,6 +27,7 @@ struct Part {
     scores: Histogram,
     /// Of the scanned prints that only the conditions on attributes kept out.
     excluded: Histogram,
+    met_conditions: Vec<u32>,
     /// Of the prints that were screened.
     screen_scores: Histogram,
     /// The scan gave estimates.
@@ -102,6 +103,17 @@ impl<'a> Fanout<'a> {
     /// After `score`: the scores of the prints that only the conditions on attributes kept out.
     pub fn excluded(&self) -> Histogram {
         self.merged(|part| &part.excluded)
+    }
+
+    /// After `score`: a note for each condition whose value no subject has. It may be mistyped, and
+    /// would then hide a mate.
+    pub fn notes(&self) -> Vec<String> {
+        let met = BTreeSet::from_iter(self.parts.iter().flat_map(|part| &part.met_conditions));
+        let unmet = (0..).zip(&self.request.conditions).filter(|(at, _)| !met.contains(at));
+        let note = |(_, Condition { name, value }): (u32, &Condition)| {
+            format!("no subject has {name}={value}; check the spelling of this condition")
+        };
+        unmet.map(note).collect()
     }
 
     /// Replaces the best estimates by exact scores. Gives the index scores and the screen scores of
@@ -271,6 +283,7 @@ impl<'a> Fanout<'a> {
             prints: answer.scored.iter().map(|scored| scored.prints).sum(),
             scores: decoded(&answer.histogram)?,
             excluded: answer.excluded.as_deref().map(decoded).transpose()?.unwrap_or_default(),
+            met_conditions: answer.met_conditions,
             screen_scores: Histogram::default(),
             estimated: answer.estimated,
             awaits_rescoring: answer.estimated,

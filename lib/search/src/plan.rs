@@ -97,13 +97,18 @@ impl Plan {
     /// have kept without the conditions. It does so twice over, since these scores are estimates.
     pub fn for_passing(&self, passing: &Histogram, mut all: Histogram) -> Self {
         let mut plan = self.clone();
-        if all.total() > 0 && self.bounds.min == Bounds::default().min {
+        if all.total() > 0 && self.shrinks_with_conditions() {
             all.merge(passing);
             let kept = passing.at_least(Shortlist::new(0, self.bounds, &all).cutoff.level);
             let needed = (2 * kept).max(MIN_FILTERED_SHORTLIST).max(self.top.into());
             plan.bounds.min = needed.min(self.bounds.min);
         }
         plan
+    }
+
+    /// Whether [`Self::for_passing`] has a use for the scores of the prints that do not pass.
+    pub fn shrinks_with_conditions(&self) -> bool {
+        self.bounds.min == Bounds::default().min
     }
 
     /// Takes out of a row what the caller does not want to see.

@@ -12,7 +12,7 @@ use ridgeline_index::Query;
 use ridgeline_proto::peer::{FailedShard, ScoreRequest, ScoreResponse, ScoredIndex, ScoredShard};
 use ridgeline_proto::{Code, Result};
 
-use super::filter::Filter;
+use super::filter::{Filter, met_conditions};
 use super::pool::Cancelled;
 use super::scores::{ScoredPart, Scores};
 use crate::attributes::TagTable;
@@ -72,6 +72,8 @@ pub fn score(
     (scores.parts, excluded) = estimate(&scores, &Filter::of(&request), &indexes, cancelled)?;
     let excluded: Histogram = excluded.into_iter().flatten().collect();
     response.excluded = (excluded.total() > 0).then(|| excluded.encode().into());
+    let tags = Vec::from_iter(indexes.iter().map(|scanned| &*scanned.tags));
+    response.met_conditions = met_conditions(&request.conditions, &tags);
     response.estimated = scores.query.reads_patches();
     if response.estimated && !request.estimate {
         scores.rescore(0, cancelled)?;
@@ -111,8 +113,10 @@ fn estimate(
     let score_part = |(Scanned { data, index, tags, after }, part): (&Scanned, &Arc<Part>)| {
         cancelled.check()?;
         let is_wanted = |row: &Row| row.number > *after && filter.passes(row) && index.is_live(row);
+        let mut wanted = Vec::from_iter(part.rows.iter().map(is_wanted));
         let excluded = filter.excluded(&part.rows, tags);
-        if excluded.len() == part.rows.len() || !part.rows.iter().any(is_wanted) {
+        excluded.iter().for_each(|&at| wanted[at] &= filter.scores_excluded);
+        if excluded.len() == part.rows.len() || !wanted.contains(&true) {
             return Ok(None);
         }
         let (mut patches, mut votes) = (Vec::new(), Vec::new());
@@ -121,14 +125,13 @@ fn estimate(
             votes.extend(if query.reads_postings() && segment.postings.is_none() {
                 votes_from_disk(data, *generation, &part.rows, segment, query)?
             } else {
-                segment.votes(query, None)
+                segment.wanted_votes(query, None, &wanted[votes.len()..])
             });
         }
         let scores =
             patches.iter().zip(&votes).map(|(&patch, &votes)| IndexScores::new(patch, votes));
-        let rows = part.rows.iter().zip(scores);
-        let mut bits: Vec<_> =
-            rows.map(|(row, scores)| is_wanted(row).then(|| to_bits(scores))).collect();
+        let mut bits =
+            Vec::from_iter(scores.zip(wanted).map(|(it, wanted)| wanted.then(|| to_bits(it))));
         let excluded = Vec::from_iter(excluded.into_iter().filter_map(|at| bits[at].take()));
         let scored = ScoredPart {
             data: data.clone(),

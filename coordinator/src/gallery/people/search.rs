@@ -57,6 +57,7 @@ pub struct Found {
     pub truncated: bool,
     /// How many subjects were searched, at most.
     pub subjects: u64,
+    pub notes: Vec<String>,
 }
 
 impl Found {
@@ -148,7 +149,7 @@ impl<'a> PersonSearch<'a> {
             candidates: found.candidates,
             coverage: Some(found.coverage),
             fingers: probes.impressions.into_iter().map(|impression| impression.finger).collect(),
-            notes: [card.notes.clone(), probes.notes].concat(),
+            notes: [card.notes.clone(), probes.notes, found.notes].concat(),
             truncated: found.truncated,
             generation: self.gallery.generation.hash.clone(),
             request_id: Context::current().request_id.to_string(),
@@ -210,6 +211,7 @@ impl<'a> PersonSearch<'a> {
             },
             truncated: outcomes.iter().any(|it| it.shortlist.truncated),
             subjects,
+            notes: outcomes[0].notes.clone(),
         })
     }
 

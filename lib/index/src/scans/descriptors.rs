@@ -38,11 +38,11 @@ impl ConstellationScan {
         Self { voters: voters.collect(), query }
     }
 
-    /// The score of each of the index's prints.
-    pub fn scan(&self, index: &MinutiaIndex, prints: usize, kernel: Kernel) -> Vec<u32> {
-        let ((mut found, mut matches), mut ends) = (BUFFERS.take(), vec![0; prints]);
+    /// The score of each of the index's prints, or 0 if it is not `wanted`.
+    pub fn scan(&self, index: &MinutiaIndex, wanted: &[bool], kernel: Kernel) -> Vec<u32> {
+        let ((mut found, mut matches), mut ends) = (BUFFERS.take(), vec![0; wanted.len()]);
         let keep = |member: usize, Pair { site, shared }| {
-            if self.query.members[member].admits(site.place) {
+            if wanted[usize::from(site.print)] && self.query.members[member].admits(site.place) {
                 found.push((site.print, DescriptorMatch::new(member, site.place, shared)));
             }
         };
@@ -59,7 +59,10 @@ impl ConstellationScan {
             *end += 1;
         }
         let mut start = 0;
-        let score = |end| self.query.score(&mut matches[std::mem::replace(&mut start, end)..end]);
+        let score = |end| match &mut matches[std::mem::replace(&mut start, end)..end] {
+            [] => 0,
+            own => self.query.score(own),
+        };
         let scores = ends.into_iter().map(score).collect();
         BUFFERS.set((found, matches));
         scores

@@ -74,9 +74,10 @@ impl MinutiaScan {
         &self,
         index: &MinutiaIndex,
         lists: Option<&PostingLists>,
-        prints: usize,
+        wanted: &[bool],
         kernel: Kernel,
     ) -> Vec<Votes> {
+        let prints = wanted.len();
         let mut votes = vec![Votes::default(); prints];
         if self.reads_postings {
             let lists = lists.expect("the caller gives the postings to a query that reads them");
@@ -99,7 +100,7 @@ impl MinutiaScan {
             tally.write(&mut votes, |votes| &mut votes.descriptor);
         }
         if let Some(constellations) = &self.constellations {
-            let scores = constellations.scan(index, prints, kernel);
+            let scores = constellations.scan(index, wanted, kernel);
             votes.iter_mut().zip(scores).for_each(|(votes, score)| votes.descriptor = score);
         }
         votes
