@@ -34,8 +34,7 @@ static ENVIRONMENT: LazyLock<Result<Environment, Unavailable>> = LazyLock::new(|
     }
 });
 
-/// Each caller runs its network on its own thread, and these help it while cores are idle. They sleep
-/// between runs, since spinning would take the cores from other prints and from the scans.
+/// They sleep between runs, since spinning would take the cores from the scans.
 fn shared_threads() -> ort::Result<GlobalThreadPoolOptions> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     GlobalThreadPoolOptions::default()

@@ -19,6 +19,15 @@ pub(super) enum Provider {
     WebGpu(Option<u16>),
 }
 
+/// The threads on which a session runs.
+#[derive(Clone, Copy)]
+pub(super) enum Threads {
+    /// The caller's alone.
+    Own,
+    /// The caller's, and those that the process keeps to help.
+    Shared,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Processor {
     pub environment: &'static Environment,
@@ -26,13 +35,14 @@ pub(super) struct Processor {
 }
 
 impl Processor {
-    pub fn session(&self, onnx: &[u8]) -> Result<Session, Failure> {
-        Ok(self.builder()?.commit_from_memory(onnx)?)
+    pub fn session(&self, onnx: &[u8], threads: Threads) -> Result<Session, Failure> {
+        Ok(self.builder(threads)?.commit_from_memory(onnx)?)
     }
 
     /// Fails for a network that `session` would refuse, in a fraction of its time.
     pub fn validate(&self, onnx: &[u8]) -> Result<(), Failure> {
-        let builder = self.builder()?.with_optimization_level(GraphOptimizationLevel::Disable);
+        let builder =
+            self.builder(Threads::Own)?.with_optimization_level(GraphOptimizationLevel::Disable);
         builder.map_err(ort::Error::<()>::from)?.commit_from_memory(onnx)?;
         Ok(())
     }
@@ -40,7 +50,7 @@ impl Processor {
     /// Runs a convolution that may not fall back to the CPU, and checks its answer. Making a session
     /// proves little: cuDNN is loaded, and shaders are compiled, only at the first run.
     pub fn prove(&self) -> Result<(), Failure> {
-        let builder = self.builder()?.with_disable_cpu_fallback();
+        let builder = self.builder(Threads::Own)?.with_disable_cpu_fallback();
         let mut session =
             builder.map_err(ort::Error::<()>::from)?.commit_from_memory(&self_convolution())?;
         match run(&mut session, &[1, 1, 2, 2], &[1.0, 2.0, 3.0, 4.0])?[..] {
@@ -49,8 +59,15 @@ impl Processor {
         }
     }
 
-    fn builder(&self) -> Result<SessionBuilder, Failure> {
+    fn builder(&self, threads: Threads) -> Result<SessionBuilder, Failure> {
         let builder = Session::builder(self.environment)?;
+        let builder = match threads {
+            Threads::Own => {
+                builder.with_independent_thread_pool().and_then(|it| it.with_intra_threads(1))
+            }
+            Threads::Shared => Ok(builder),
+        };
+        let builder = builder.map_err(ort::Error::<()>::from)?;
         let builder = match self.provider {
             Provider::Cpu => Ok(builder),
             Provider::Cuda(gpu) => {

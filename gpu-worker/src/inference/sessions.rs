@@ -8,32 +8,65 @@ use ort::session::Session;
 use super::Failure;
 use super::batcher::{Batcher, lock};
 use super::fixed_rows::{self, ROW_COUNTS};
-use super::processor::{self, Processor, Provider};
+use super::processor::{self, Processor, Provider, Threads};
+
+/// The prints that this process is extracting.
+static EXTRACTIONS: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts a print as being extracted, until it is dropped.
+pub(crate) struct Extraction(());
+
+impl Extraction {
+    pub fn begin() -> Self {
+        EXTRACTIONS.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Extraction {
+    fn drop(&mut self) {
+        EXTRACTIONS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
 
 /// The CPU has as many sessions as have been needed at once.
 pub(super) struct OnCpu {
     processor: Processor,
     onnx: Vec<u8>,
-    idle: Mutex<Vec<Session>>,
+    /// By their [`Threads`].
+    idle: [Mutex<Vec<Session>>; 2],
 }
 
 impl OnCpu {
     /// A `lazy` network is only validated now, and is made ready at its first run.
     pub fn load(processor: Processor, onnx: &[u8], lazy: bool) -> Result<Self, Failure> {
-        let idle = if lazy {
+        let loaded = Self { processor, onnx: onnx.to_vec(), idle: Default::default() };
+        if lazy {
             processor.validate(onnx)?;
-            Vec::new()
         } else {
-            vec![processor.session(onnx)?]
-        };
-        Ok(Self { processor, onnx: onnx.to_vec(), idle: Mutex::new(idle) })
+            let session = processor.session(onnx, Threads::Shared)?;
+            lock(&loaded.idle[Threads::Shared as usize]).push(session);
+        }
+        Ok(loaded)
     }
 
+    /// A lone print gets the help of idle cores. Several are done sooner with a core each.
     pub fn run(&self, shape: &[usize], input: &[f32]) -> Result<Vec<f32>, Failure> {
-        let taken = lock(&self.idle).pop();
-        let mut session = taken.map_or_else(|| self.processor.session(&self.onnx), Ok)?;
+        let is_alone = EXTRACTIONS.load(Ordering::Relaxed) <= 1;
+        self.run_on(if is_alone { Threads::Shared } else { Threads::Own }, shape, input)
+    }
+
+    fn run_on(
+        &self,
+        threads: Threads,
+        shape: &[usize],
+        input: &[f32],
+    ) -> Result<Vec<f32>, Failure> {
+        let idle = &self.idle[threads as usize];
+        let taken = lock(idle).pop();
+        let mut session = taken.map_or_else(|| self.processor.session(&self.onnx, threads), Ok)?;
         let output = processor::run(&mut session, shape, input)?;
-        lock(&self.idle).push(session);
+        lock(idle).push(session);
         Ok(output)
     }
 }
@@ -69,7 +102,8 @@ struct OnGpu {
 impl OnGpus {
     pub fn load(gpus: &[Gpu], onnx: &[u8]) -> Result<Self, Failure> {
         let copy = |gpu: &Gpu| -> Result<_, Failure> {
-            let sessions = Mutex::new(vec![(Vec::new(), gpu.processor.session(onnx)?)]);
+            let sessions =
+                Mutex::new(vec![(Vec::new(), gpu.processor.session(onnx, Threads::Own)?)]);
             Ok(OnGpu { gpu: gpu.clone(), batcher: Batcher::default(), sessions })
         };
         Ok(Self { onnx: onnx.to_vec(), copies: gpus.iter().map(copy).collect::<Result<_, _>>()? })
@@ -99,7 +133,9 @@ impl OnGpu {
             let planned = sessions.iter().position(|(last, _)| last == shape || last.is_empty());
             let session = match planned {
                 Some(place) => sessions.remove(place).1,
-                None if sessions.len() < ROW_COUNTS.len() => self.gpu.processor.session(onnx)?,
+                None if sessions.len() < ROW_COUNTS.len() => {
+                    self.gpu.processor.session(onnx, Threads::Own)?
+                }
                 None => sessions.remove(0).1,
             };
             let (_, session) = sessions.push_mut((shape.to_vec(), session));
@@ -133,7 +169,7 @@ mod tests {
 
     #[test]
     #[ignore = "needs ONNX Runtime"]
-    fn padding_changes_no_result_of_any_network() {
+    fn neither_padding_nor_threads_change_a_result_of_any_network() {
         let (models, mut random) = (Models::builtin(), ChaCha8Rng::seed_from_u64(1));
         for (file, shape) in [
             (models::FRONT_END, &[3, 1, 64, 96][..]),
@@ -145,7 +181,9 @@ mod tests {
         ] {
             let onnx = &models.files()[file];
             let input = Vec::from_iter((0..shape.iter().product()).map(|_: usize| random.random()));
-            let plain = OnCpu::load(cpu(), onnx, true).unwrap().run(shape, &input).unwrap();
+            let network = OnCpu::load(cpu(), onnx, true).unwrap();
+            let plain = network.run_on(Threads::Own, shape, &input).unwrap();
+            assert!(network.run_on(Threads::Shared, shape, &input).unwrap() == plain, "{file}");
             let padded = OnGpus::load(&[stand_in()], onnx).unwrap().run(shape, &input).unwrap();
             assert_eq!(plain.len(), padded.len(), "{file}");
             assert!(plain.iter().zip(&padded).all(|(a, b)| (a - b).abs() < 1e-4), "{file}");
