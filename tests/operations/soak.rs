@@ -17,7 +17,7 @@ use tokio::time::sleep;
 use super::filler::{GALLERY, fill};
 use super::gallery::{Place, minutiae_file};
 use super::processes::{add_shard_node, settled, start, stop};
-use crate::fixtures::program::{Run, wait_for};
+use crate::fixtures::program::{Run, Running, wait_for};
 use crate::fixtures::server::{Client, Server, enrol};
 use crate::storage::files_under;
 
@@ -105,7 +105,8 @@ fn flip_a_byte(folder: &Path) {
     fs::write(file, bytes).unwrap();
 }
 
-fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) {
+/// Gives the nodes that it has started, which end when they are dropped.
+fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) -> [Option<Running>; 3] {
     let step = |name: &str, work: &mut dyn FnMut()| {
         let began = Instant::now();
         work();
@@ -132,7 +133,7 @@ fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) {
     step("settle", &mut || _ = cluster.call(&["purge"]).exits(0));
     step("idle", &mut || std::thread::sleep(Duration::from_secs(15)));
     step("add a node", &mut || {
-        added = Some(add_shard_node(cluster, "added"));
+        added = Some(add_shard_node(cluster, "added").0);
         settled(cluster, &[3 * each / 4; 4]);
     });
     step("drain a node", &mut || {
@@ -145,7 +146,7 @@ fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) {
     step("wipe a node", &mut || {
         stop(nodes[1], "KILL");
         fs::remove_dir_all(folder(nodes[1])).unwrap();
-        restarted = Some(start(nodes[1], &[]));
+        restarted = Some(start(nodes[1], &[]).0);
         settled(cluster, &[each; 3]);
     });
     step("back up", &mut || back_up());
@@ -165,7 +166,7 @@ fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) {
         stop(nodes[2], "KILL");
         let before = identities(&folder(nodes[2]));
         flip_a_byte(&folder(nodes[2]));
-        mended = Some(start(nodes[2], &[]));
+        mended = Some(start(nodes[2], &[]).0);
         wait_for("a purge", || {
             cluster.call(&["purge"]).output().unwrap().status.success().then_some(())
         });
@@ -179,6 +180,7 @@ fn operate(cluster: &Server, count: u64, load: &Mutex<Load>) {
     });
     step("re-enrol", &mut || _ = ask(&["reenroll", "start", "--shards=6"]));
     step("switch and finish", &mut || _ = ["switch", "finish"].map(|it| ask(&["reenroll", it])));
+    [added, restarted, mended]
 }
 
 #[test]
@@ -192,10 +194,10 @@ fn a_large_gallery_serves_through_every_operation() {
 
     let load = Mutex::new(Load { held: count, ..Load::default() });
     let (running, mut ended) = futures::channel::mpsc::channel::<()>(0);
-    std::thread::scope(|threads| {
-        threads.spawn(|| {
+    let _nodes = std::thread::scope(|threads| {
+        let operator = threads.spawn(|| {
             let _until_the_end = running;
-            operate(&cluster, count, &load);
+            operate(&cluster, count, &load)
         });
         runtime.block_on(async {
             tokio::select! {
@@ -204,6 +206,7 @@ fn a_large_gallery_serves_through_every_operation() {
                 _ = ended.next() => {}
             }
         });
+        operator.join().unwrap()
     });
     let listed = cluster.call(&["list", "--gallery", GALLERY]).exits(0).json();
     let subjects = BTreeSet::from_iter(listed.iter().map(|it| it["subject"].as_str().unwrap()));
