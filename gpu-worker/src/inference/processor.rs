@@ -60,14 +60,11 @@ impl Processor {
     }
 
     fn builder(&self, threads: Threads) -> Result<SessionBuilder, Failure> {
-        let builder = Session::builder(self.environment)?;
-        let builder = match threads {
-            Threads::Own => {
-                builder.with_independent_thread_pool().and_then(|it| it.with_intra_threads(1))
-            }
-            Threads::Shared => Ok(builder),
-        };
-        let builder = builder.map_err(ort::Error::<()>::from)?;
+        let mut builder = Session::builder(self.environment)?;
+        if let Threads::Own = threads {
+            builder = builder.with_independent_thread_pool().map_err(ort::Error::<()>::from)?;
+            builder = builder.with_intra_threads(1).map_err(ort::Error::<()>::from)?;
+        }
         let builder = match self.provider {
             Provider::Cpu => Ok(builder),
             Provider::Cuda(gpu) => {

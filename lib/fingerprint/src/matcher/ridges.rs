@@ -131,13 +131,14 @@ impl RidgeAgreement {
             let (own, other) = (own.pace[lane], other.pace[lane]);
             weights[lane] * (own - other).abs() / (own + other + 0.01)
         });
-        let terms = std::hint::black_box([clarities, flow_gaps, weights, registers, pace_gaps]);
+        let [clarities, flow_gaps, weights, registers, pace_gaps] =
+            std::hint::black_box([clarities, flow_gaps, weights, registers, pace_gaps]);
         for lane in 0..LANES {
-            self.overlap += terms[0][lane];
-            self.flow_gap += terms[1][lane];
-            self.phase_overlap += terms[2][lane];
-            self.register += terms[3][lane];
-            self.pace_gap += terms[4][lane];
+            self.overlap += clarities[lane];
+            self.flow_gap += flow_gaps[lane];
+            self.phase_overlap += weights[lane];
+            self.register += registers[lane];
+            self.pace_gap += pace_gaps[lane];
         }
         [differences.x, differences.y, own.normal.x, own.normal.y, weights]
     }
