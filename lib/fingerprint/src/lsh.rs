@@ -173,7 +173,7 @@ impl Gate {
     pub fn admits(self, a: Place, b: Place) -> bool {
         let (dx, dy) = (i32::from(a.x) - i32::from(b.x), i32::from(a.y) - i32::from(b.y));
         let turn = (a.direction.wrapping_sub(b.direction) as i8).unsigned_abs();
-        turn <= self.tolerance && dx * dx + dy * dy <= i32::from(self.radius).pow(2)
+        (turn <= self.tolerance) & (dx * dx + dy * dy <= i32::from(self.radius).pow(2))
     }
 }
 

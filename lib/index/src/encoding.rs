@@ -9,7 +9,7 @@ use ridgeline_fingerprint::lsh::Place;
 use ridgeline_fingerprint::patches::PATCHES;
 
 use crate::minutiae::{BUCKETS, MinutiaIndex, PostingLists, Site, Sites};
-use crate::pages::on_huge_pages;
+use crate::pages::{collect_on_huge_pages, on_huge_pages};
 use crate::patches::{PatchVectors, TILE_LANES, Tile};
 use crate::signs::{LANES, Signs};
 use crate::{Query, Segment};
@@ -187,9 +187,6 @@ impl<'a> Reader<'a> {
         &mut self,
         decode: impl Fn([u8; SIZE]) -> T,
     ) -> Result<Vec<T>, SegmentError> {
-        let items = self.items()?;
-        let mut array = on_huge_pages(items.len());
-        array.extend(items.iter().map(|&item| decode(item)));
-        Ok(array)
+        Ok(collect_on_huge_pages(self.items()?.iter().map(|&item| decode(item))))
     }
 }

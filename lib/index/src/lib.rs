@@ -12,6 +12,7 @@ mod kernels;
 mod minutiae;
 mod pages;
 mod patches;
+mod prefetch;
 mod query;
 mod scans;
 mod segment;

@@ -9,6 +9,13 @@ pub fn on_huge_pages<T>(capacity: usize) -> Vec<T> {
     vector
 }
 
+/// The items, in a vector with no room to spare.
+pub fn collect_on_huge_pages<T>(items: impl ExactSizeIterator<Item = T>) -> Vec<T> {
+    let mut vector = on_huge_pages(items.len());
+    vector.extend(items);
+    vector
+}
+
 /// Only Linux is asked, and it may decline.
 #[allow(unsafe_code, reason = "a system call on the slice's own memory")]
 #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]

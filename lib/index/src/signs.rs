@@ -1,5 +1,7 @@
 //! Signs, laid out so that one byte shuffle looks up four of them for each of 64 vectors.
 
+use crate::pages::collect_on_huge_pages;
+
 pub const LANES: usize = 64;
 
 /// 64 signs of each of 64 vectors. A row is a cache line with the same byte of each.
@@ -29,6 +31,6 @@ impl Signs {
             negatives.iter().enumerate().for_each(|(lane, &own)| block.set(lane, own));
             block
         };
-        negatives.chunks(LANES).map(block).collect()
+        collect_on_huge_pages(negatives.chunks(LANES).map(block))
     }
 }

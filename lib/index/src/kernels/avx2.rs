@@ -12,11 +12,12 @@ use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::lsh::VOTES;
 use ridgeline_fingerprint::signs::Tables;
 
-use super::Kernel;
+use super::{Kernel, portable};
 use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Similar, Strips};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, Lanes, QUAD, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
 };
+use crate::prefetch::prefetch;
 use crate::signs::Signs;
 
 /// Vectors that share each load. Their eight sums and the row fill the sixteen registers.
@@ -35,6 +36,7 @@ pub fn kernel() -> Option<Kernel> {
         cast_votes: |pairs, gates, weight, best, sums| unsafe {
             cast_votes(pairs, gates, weight, best, sums)
         },
+        ..portable::KERNEL
     })
 }
 
@@ -102,7 +104,7 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
         1,
         |BlockPatch { signs, prefetched, weights, owners, tables }, totals| {
             for half in 0..2 {
-                prefetched[half].0.iter().for_each(|line| prefetch(line));
+                prefetched[half].0.iter().for_each(prefetch);
                 let nibbles = unpack(&signs[half]);
                 for (&owner, tables) in owners.iter().zip(tables) {
                     add(&nibbles, &tables[half].fours, weights, &mut totals[owner]);
@@ -115,7 +117,7 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
 #[target_feature(enable = "avx2")]
 fn find_similar(strips: Strips, found: &mut Vec<Similar>) {
     let unpack = |signs: &Signs, later: &Signs| {
-        later.0.iter().for_each(|line| prefetch(line));
+        later.0.iter().for_each(prefetch);
         unpack(signs)
     };
     minutiae::find_similar(strips, found, unpack, |nibbles, tables| {
@@ -166,12 +168,6 @@ fn look_up(nibbles: &Nibbles, tables: &Tables) -> [__m256i; 2] {
 fn bytes(sums: [__m256i; 2]) -> [i8; BLOCK_PRINTS] {
     // SAFETY: both types are 64 bytes in which any bits are valid.
     unsafe { transmute(sums) }
-}
-
-#[inline]
-#[target_feature(enable = "sse")]
-pub(super) fn prefetch(line: &[u8; BLOCK_PRINTS]) {
-    _mm_prefetch::<_MM_HINT_T1>(line.as_ptr().cast());
 }
 
 #[inline]

@@ -1,5 +1,5 @@
-//! AVX-512 with VBMI and VNNI. `vpdpbusd` multiplies unsigned bytes by signed ones, so 128 is added to the
-//! tile's components, and 128 times the sum of the vector's is taken off the result.
+//! AVX-512 with VBMI, VBMI2 and VNNI. `vpdpbusd` multiplies unsigned bytes by signed ones, so 128 is
+//! added to the tile's components, and 128 times the sum of the vector's is taken off the result.
 
 #![allow(unsafe_code, reason = "calls into AVX-512 code, and vector loads and stores")]
 
@@ -10,11 +10,12 @@ use ridgeline_fingerprint::descriptor::ORDINARY_AGREEMENT;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::{Kernel, avx2};
-use crate::minutiae::{self, Similar, Strips};
+use crate::minutiae::{self, Kept, Reached, Runs, SIFTED_AT_ONCE, Similar, Strips};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, HalfTables, Lanes, QUAD, SIXES, SignBlock, SignQuery,
     TILE_LANES, Tile, Vector,
 };
+use crate::prefetch::prefetch;
 use crate::signs::Signs;
 
 /// Vectors that share each load: enough independent sums to hide the instruction's latency.
@@ -27,15 +28,19 @@ pub fn kernel() -> Option<Kernel> {
     let supported = is_x86_feature_detected!("avx512f")
         && is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512vbmi")
+        && is_x86_feature_detected!("avx512vbmi2")
+        && is_x86_feature_detected!("popcnt")
         && is_x86_feature_detected!("avx512vnni");
     supported.then_some(Kernel {
         name: "avx512",
-        // SAFETY: this value is given out only on a CPU with all four features.
+        // SAFETY: this value is given out only on a CPU with all those features.
         dots: |tile, vectors, out| unsafe { dots(tile, vectors, out) },
         // SAFETY: as above.
         estimate: |blocks, query| unsafe { estimate(blocks, query) },
         // SAFETY: as above.
         find_similar: |strips, found| unsafe { find_similar(strips, found) },
+        // SAFETY: as above.
+        sift: |lists, reached, kept| unsafe { sift(lists, reached, kept) },
         ..avx2::kernel()?
     })
 }
@@ -117,13 +122,13 @@ fn estimate(blocks: &[SignBlock], query: &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>
         BLOCKS,
         |BlockPatch { signs, prefetched, weights, owners, tables }, totals| {
             // A line for each owner, as a burst of them would hold up the arithmetic.
-            let prefetch = |line: usize| avx2::prefetch(&prefetched[line / 8 % 2].0[line % 8]);
+            let fetch = |line: usize| prefetch(&prefetched[line / 8 % 2].0[line % 8]);
             let sixes = [sixes(&signs[0]), sixes(&signs[1])];
             for (line, (&owner, tables)) in owners.iter().zip(tables).enumerate() {
-                prefetch(line);
+                fetch(line);
                 add(&sixes, tables, weights, &mut totals[owner]);
             }
-            (owners.len()..16).for_each(prefetch);
+            (owners.len()..16).for_each(fetch);
         },
     )
 }
@@ -149,10 +154,32 @@ fn sixes(signs: &Signs) -> Sixes {
     [a, b, c, d, e, f, g, h, tops(a, b, c), tops(d, e, f), tops(g, h, h)]
 }
 
+#[target_feature(enable = "avx512f,avx512bw,avx512vbmi,avx512vbmi2,popcnt")]
+fn sift(lists: &[Runs], reached: &[Reached], kept: &mut [Kept]) {
+    minutiae::sift(lists, reached, kept, |postings, reached, kept| {
+        let present = ((1_u64 << postings.len().min(SIFTED_AT_ONCE)) - 1) as u32;
+        // SAFETY: the mask leaves out every lane past the slice's end.
+        let minutiae = unsafe { _mm512_maskz_loadu_epi16(present, postings.as_ptr().cast()) };
+        // SAFETY: both types are 256 bytes in which any bits are valid.
+        let [a, b, c, d] = unsafe { transmute::<Reached, [__m512i; 4]>(*reached) };
+        // A posting's high byte is its strip. Seven bits look up in each half, and the eighth chooses.
+        let marks = _mm512_mask_blend_epi16(
+            _mm512_movepi16_mask(minutiae),
+            _mm512_permutex2var_epi8(a, minutiae, b),
+            _mm512_permutex2var_epi8(c, minutiae, d),
+        );
+        let is_reached = _mm512_mask_test_epi16_mask(present, marks, _mm512_set1_epi16(1 << 8));
+        let packed = _mm512_maskz_compress_epi16(is_reached, minutiae);
+        // SAFETY: both types are 64 bytes in which any bits are valid.
+        *kept = unsafe { transmute::<__m512i, [u16; SIFTED_AT_ONCE]>(packed) };
+        is_reached.count_ones() as usize
+    });
+}
+
 #[target_feature(enable = "avx512f,avx512bw")]
 fn find_similar(strips: Strips, found: &mut Vec<Similar>) {
     let unpack = |signs: &Signs, later: &Signs| {
-        later.0.iter().for_each(|line| avx2::prefetch(line));
+        later.0.iter().for_each(prefetch);
         unpack(signs)
     };
     minutiae::find_similar(strips, found, unpack, |nibbles, tables| {

@@ -2,7 +2,7 @@
 //!
 //! | Kernel | Chosen when the CPU has |
 //! |---|---|
-//! | `avx512` | AVX-512 F, BW, VBMI and VNNI |
+//! | `avx512` | AVX-512 F, BW, VBMI, VBMI2 and VNNI |
 //! | `avx2` | AVX2 |
 //! | `portable` | neither |
 
@@ -12,7 +12,7 @@ mod avx2;
 mod avx512;
 mod portable;
 
-use crate::minutiae::{GateLanes, LANES, Pair, Similar, Strips};
+use crate::minutiae::{GateLanes, Kept, LANES, Pair, Reached, Runs, Similar, Strips};
 use crate::patches::{BLOCK_PRINTS, SignBlock, SignQuery, TILE_LANES, Tile, Vector};
 
 type CastVotes = fn(&[Pair], &GateLanes, u8, &mut [[u16; LANES]], &mut [[u32; LANES]]);
@@ -24,6 +24,7 @@ pub struct Kernel {
     dots: fn(&Tile, &[Vector], &mut [[i32; TILE_LANES]]),
     estimate: fn(&[SignBlock], &SignQuery) -> Vec<[f32; BLOCK_PRINTS]>,
     find_similar: fn(Strips, &mut Vec<Similar>),
+    sift: fn(&[Runs], &[Reached], &mut [Kept]),
     cast_votes: CastVotes,
 }
 
@@ -66,6 +67,11 @@ impl Kernel {
     /// Adds the minutiae whose signs earn a vote.
     pub(crate) fn find_similar(self, strips: Strips, found: &mut Vec<Similar>) {
         (self.find_similar)(strips, found);
+    }
+
+    /// Adds to each page's `kept` the lists' postings in strips that are reached.
+    pub(crate) fn sift(self, lists: &[Runs], reached: &[Reached], kept: &mut [Kept]) {
+        (self.sift)(lists, reached, kept);
     }
 
     /// For each print and gate, adds to `sums` the best vote among one voter's admitted pairs, times

@@ -6,13 +6,17 @@ use ridgeline_fingerprint::patches::DIMENSIONS;
 use ridgeline_fingerprint::signs::Tables;
 
 use super::Kernel;
-use crate::minutiae::{self, GateLanes, LANES, Pair, PlacedGate, Similar, Strips};
+use crate::minutiae::{
+    self, GateLanes, Kept, LANES, Pair, PlacedGate, Reached, Runs, SIFTED_AT_ONCE, STRIP, Similar,
+    Strips,
+};
 use crate::patches::{
     self, BLOCK_PRINTS, BlockPatch, SignBlock, SignQuery, TILE_LANES, Tile, Vector,
 };
 use crate::signs::Signs;
 
-pub const KERNEL: Kernel = Kernel { name: "portable", dots, estimate, find_similar, cast_votes };
+pub const KERNEL: Kernel =
+    Kernel { name: "portable", dots, estimate, find_similar, sift, cast_votes };
 
 fn dots(tile: &Tile, vectors: &[Vector], dots: &mut [[i32; TILE_LANES]]) {
     if vectors.is_empty() {
@@ -81,6 +85,16 @@ fn look_up(signs: &Signs, tables: &Tables) -> [i8; BLOCK_PRINTS] {
         }
     }
     sums
+}
+
+fn sift(lists: &[Runs], reached: &[Reached], kept: &mut [Kept]) {
+    minutiae::sift(lists, reached, kept, |postings, reached, kept| {
+        // Whether a posting is kept cannot be predicted, so this does not branch on it.
+        postings.iter().fold(0, |count, &minutia| {
+            kept[count % SIFTED_AT_ONCE] = minutia;
+            count + usize::from(reached[usize::from(minutia) / STRIP])
+        })
+    });
 }
 
 fn cast_votes(

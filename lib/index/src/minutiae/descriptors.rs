@@ -6,7 +6,8 @@ use ridgeline_fingerprint::descriptor::closeness;
 use ridgeline_fingerprint::signs::Tables;
 use ridgeline_fingerprint::vectorised::set_bits;
 
-use super::STRIP;
+use super::{STRIP, Site};
+use crate::prefetch::prefetch;
 use crate::signs::{LANES, Signs};
 
 /// The voters that go through the signs together.
@@ -19,6 +20,8 @@ const WAITING: usize = 128;
 #[derive(Clone, Copy)]
 pub struct Strips<'a> {
     pub signs: &'a [Signs],
+    /// Of the same minutiae. Those that are found are fetched meanwhile.
+    pub sites: &'a [Site],
     /// For each voter.
     pub tables: &'a [Tables],
     /// For each strip, a mask of the voters that reach it.
@@ -38,7 +41,7 @@ pub struct Similar {
 /// The rest is compiled anew inside each kernel.
 #[inline(always)]
 pub fn find_similar<Unpacked>(
-    Strips { signs, tables, reached }: Strips,
+    Strips { signs, sites, tables, reached }: Strips,
     found: &mut Vec<Similar>,
     unpack: impl Fn(&Signs, &Signs) -> Unpacked,
     agreeing: impl Fn(&Unpacked, &Tables) -> ([i8; LANES], u64),
@@ -52,7 +55,9 @@ pub fn find_similar<Unpacked>(
         for (sums, &(mask, first, voter)) in sums.iter().zip(blocks) {
             for lane in set_bits(mask) {
                 let closeness = closeness(sums.0[lane % LANES]);
-                found.push(Similar { minutia: first + lane as u32, voter, closeness });
+                let minutia = first + lane as u32;
+                sites.get(minutia as usize).into_iter().for_each(prefetch);
+                found.push(Similar { minutia, voter, closeness });
             }
         }
     };

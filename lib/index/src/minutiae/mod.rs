@@ -6,13 +6,15 @@
 mod descriptors;
 mod gates;
 mod postings;
+mod sifting;
 mod sites;
 mod stored_postings;
 mod writer;
 
 pub use descriptors::{Similar, Strips, VOTERS_AT_ONCE, find_similar};
 pub use gates::{GateLanes, LANES, PlacedGate};
-pub use postings::{BUCKETS, LONGEST_RUN, PostingLists, Term};
+pub use postings::{BUCKETS, PostingLists, Runs, Term};
+pub use sifting::{Kept, Reached, SIFTED_AT_ONCE, sift};
 pub use sites::{Pair, Site, Sites};
 pub use writer::MinutiaIndexWriter;
 

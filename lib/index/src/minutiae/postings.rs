@@ -4,11 +4,14 @@
 //! one less than the number of postings in its low byte. Each posting is the low 16 bits of a
 //! minutia's number in that page.
 
+use std::hint::select_unpredictable;
+
 use ridgeline_fingerprint::lsh::{FUNCTIONS, Keys};
 
 use super::PAGE;
+use crate::pages::collect_on_huge_pages;
 
-pub const LONGEST_RUN: usize = 256;
+const LONGEST_RUN: usize = 256;
 pub const MAX_MINUTIAE: usize = 256 * PAGE;
 
 const KEY_BITS: u32 = 24;
@@ -65,7 +68,7 @@ impl Posting {
 
 /// The runs of one list: each a page and the postings in it.
 #[derive(Clone, Copy)]
-pub struct Runs<'a>(&'a [u16]);
+pub struct Runs<'a>(pub(super) &'a [u16]);
 
 impl<'a> Iterator for Runs<'a> {
     type Item = (usize, &'a [u16]);
@@ -114,21 +117,27 @@ impl PostingLists {
         buckets.resize(BUCKETS + 1, remainders.len() as u32);
         remainders.shrink_to_fit();
         starts.shrink_to_fit();
-        words.shrink_to_fit();
-        Self { buckets, remainders, starts, words }
+        Self { buckets, remainders, starts, words: collect_on_huge_pages(words.into_iter()) }
     }
 
     /// The lists of those terms that some minutia has.
     pub(crate) fn find_all(&self, terms: &[Term]) -> Vec<Runs<'_>> {
-        let find = |term: &Term| {
+        // The binary searches take each step together, so that their cache misses overlap.
+        let start = |term: &Term| {
             let lists = self.lists_in(term.bucket());
-            Some(lists.start + self.remainders[lists].binary_search(&term.remainder()).ok()?)
+            (!lists.is_empty()).then(|| (term.remainder(), lists.start, lists.len()))
         };
-        // Each step is taken for all terms before the next, so that their cache misses overlap.
-        let lists: Vec<usize> = terms.iter().filter_map(find).collect();
-        let found: Vec<Runs> = lists.into_iter().map(|list| self.runs(list)).collect();
-        std::hint::black_box(found.iter().fold(0, |bits, runs| bits | runs.0[0]));
-        found
+        let mut searches = Vec::from_iter(terms.iter().filter_map(start));
+        while searches.iter().any(|&(_, _, left)| left > 1) {
+            for (remainder, first, left) in &mut searches {
+                let middle = *first + *left / 2;
+                *first =
+                    select_unpredictable(self.remainders[middle] <= *remainder, middle, *first);
+                *left -= *left / 2;
+            }
+        }
+        searches.retain(|&(remainder, list, _)| self.remainders[list] == remainder);
+        searches.into_iter().map(|(_, list, _)| self.runs(list)).collect()
     }
 
     /// Each term of a bucket, and the numbers of the minutiae that have it.

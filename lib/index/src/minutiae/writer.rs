@@ -6,6 +6,7 @@ use ridgeline_fingerprint::lsh::{FUNCTIONS, PlacedCylinder, keys};
 use super::postings::{MAX_MINUTIAE, Posting, Term};
 use super::sites::{bounds, coordinates};
 use super::{MinutiaIndex, PostingLists, STRIP, Site, Sites};
+use crate::pages::collect_on_huge_pages;
 use crate::signs::Signs;
 
 /// Until `finish`, minutiae are numbered as they arrive.
@@ -53,7 +54,7 @@ impl MinutiaIndexWriter {
         let lists = (!self.skips_postings).then(|| PostingLists::pack(functions));
         let signs = ordered.iter().map(|&(_, arrival)| self.signs.get(arrival as usize).copied());
         let signs = Signs::pack(&signs.collect::<Option<Vec<_>>>().unwrap_or_default());
-        let sites = Sites::new(ordered.iter().map(|&(site, _)| site).collect());
+        let sites = Sites::new(collect_on_huge_pages(ordered.iter().map(|&(site, _)| site)));
         (MinutiaIndex { sites, signs }, lists)
     }
 }

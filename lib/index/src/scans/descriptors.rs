@@ -103,7 +103,7 @@ fn find_in_batch(
     let (mut found, mut sites) = (Vec::new(), Vec::new());
     let pages = index.signs.chunks(PAGE / signs::LANES).zip(reached.chunks(PAGE / STRIP));
     for ((signs, reached), page) in pages.zip(index.sites.all().chunks(PAGE)) {
-        kernel.find_similar(Strips { signs, tables, reached }, &mut found);
+        kernel.find_similar(Strips { signs, sites: page, tables, reached }, &mut found);
         // A loop of its own, so that the cache misses overlap.
         sites.extend(found.iter().map(|it| page.get(it.minutia as usize).copied()));
         for (similar, site) in found.drain(..).zip(sites.drain(..)) {

@@ -3,18 +3,16 @@
 //! The floating-point steps are those of `PatchWeights::combine` in the same order, so the scores
 //! agree to the last bit.
 
-use std::hint::black_box;
-
 use ridgeline_fingerprint::Hypothesis;
-use ridgeline_fingerprint::patches::{DIMENSIONS, PATCHES, PatchWeights, SCALE};
+use ridgeline_fingerprint::patches::{PATCHES, PatchWeights, SCALE};
 
 use crate::Kernel;
 use crate::patches::{PatchVectors, TILE_LANES, Tile, Vector};
+use crate::prefetch::prefetch_all;
 
 const MASKS: usize = 1 << PATCHES;
 /// Prints whose cache misses overlap.
 const BATCH: usize = 16;
-const CACHE_LINE: usize = 64;
 
 pub struct PatchQuery {
     groups: Vec<Group>,
@@ -57,14 +55,11 @@ impl PatchQuery {
     pub fn score(&self, prints: &PatchVectors, positions: &[usize], kernel: Kernel) -> Vec<f32> {
         let mut scores = vec![f32::NEG_INFINITY; positions.len()];
         let mut columns: [[Vector; BATCH]; PATCHES] = [[[0; _]; _]; _];
+        let mut ahead = positions.iter().map(|&position| prints.prints[position].0.as_flattened());
+        ahead.by_ref().take(BATCH).for_each(prefetch_all);
         for (positions, scores) in positions.chunks(BATCH).zip(scores.chunks_mut(BATCH)) {
-            // One line of every print before the next of any, so that their cache misses overlap.
-            let lines = (0..PATCHES * DIMENSIONS).step_by(CACHE_LINE);
-            let touch = |at: usize| {
-                positions.iter().map(move |&position| prints.prints[position].0.as_flattened()[at])
-            };
-            black_box(lines.flat_map(touch).fold(0, |bits, byte| bits | byte));
             for (print, &position) in positions.iter().enumerate() {
+                prefetch_all(ahead.next().unwrap_or_default());
                 for (column, vector) in columns.iter_mut().zip(&prints.prints[position].0) {
                     column[print] = *vector;
                 }

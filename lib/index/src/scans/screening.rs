@@ -28,7 +28,10 @@ pub fn supports(
             {
                 let all = u64::MAX >> (VOTERS_AT_ONCE - tables.len());
                 let reached = &vec![all; sites.len().div_ceil(STRIP)];
-                kernel.find_similar(Strips { signs: &signs, tables, reached }, &mut found);
+                kernel.find_similar(
+                    Strips { signs: &signs, sites: &sites, tables, reached },
+                    &mut found,
+                );
                 matches.extend(found.drain(..).filter_map(|it| {
                     let place = sites.get(it.minutia as usize)?.place;
                     Some(DescriptorMatch::new(first + usize::from(it.voter), place, it.closeness))

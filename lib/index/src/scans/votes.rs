@@ -84,7 +84,7 @@ impl MinutiaScan {
             let (mut tally, mut waiting) = (Tally::new(self.groups, prints, kernel), &*self.voters);
             FINDER.with_borrow_mut(|finder| {
                 while !waiting.is_empty() {
-                    let batch = finder.find(waiting, &index.sites, lists);
+                    let batch = finder.find(waiting, &index.sites, lists, kernel);
                     waiting.iter().zip(&batch).for_each(|(voter, pairs)| tally.add(voter, pairs));
                     waiting = &waiting[batch.len()..];
                 }
