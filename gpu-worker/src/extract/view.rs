@@ -1,9 +1,12 @@
 //! Draws a ridge area in the frame of a pose, as the planes that the networks read.
 
+use std::ops::{Add, Mul};
+
 use ridgeline_fingerprint::field::CELL;
+use ridgeline_fingerprint::vectorised::LANES;
 use ridgeline_fingerprint::{Point, Pose};
 
-use super::plane::{cells, corners};
+use super::plane::{Plane, cells, corners};
 use super::ridge_map::{RidgeMap, SAMPLES};
 
 /// Flow (2), mask, frequency, minutia heat, and that heat along each minutia's direction (2).
@@ -29,12 +32,11 @@ impl View<'_> {
         let size = self.side * self.side;
         let turn = self.pose.turn().unit();
         let doubled = turn.turned(turn);
-        for (index, point) in self.points(self.side, CELL).enumerate() {
-            let cell = self.area.cells.sample(point);
-            let flow = cell.flow.unturned(doubled);
-            let values = [flow.x, flow.y, cell.mask, cell.frequency];
-            for (plane, value) in planes.chunks_mut(size).zip(values) {
-                plane[index] = value;
+        let cells = self.sample(&self.area.cells, self.side, CELL);
+        for (number, plane) in (0..CELL_PLANES).zip(planes.chunks_mut(size)) {
+            for (value, cell) in plane.iter_mut().zip(&cells) {
+                let flow = cell.flow.unturned(doubled);
+                *value = [flow.x, flow.y, cell.mask, cell.frequency][number];
             }
         }
         if let Some(planes) = planes.get_mut(CELL_PLANES * size..) {
@@ -44,10 +46,15 @@ impl View<'_> {
 
     pub fn draw_ridges(&self, mask: &[f32], planes: &mut [f32]) {
         let side = 2 * self.side;
-        for ((x, y), point) in cells(side, side).zip(self.points(side, CELL / SAMPLES as f32)) {
-            let cell = y / 2 * self.side + x / 2;
-            planes[(y % 2 * 2 + x % 2) * mask.len() + cell] =
-                mask[cell] * self.area.ridges.sample(point);
+        let ridges = self.sample(&self.area.ridges, side, CELL / SAMPLES as f32);
+        for ((x, y), plane) in cells(2, 2).zip(planes.chunks_mut(mask.len())) {
+            let rows = plane.chunks_mut(self.side).zip(mask.chunks(self.side));
+            for ((row, mask), ridges) in rows.zip(ridges.chunks(side).skip(y).step_by(2)) {
+                for ((value, mask), pair) in row.iter_mut().zip(mask).zip(ridges.as_chunks::<2>().0)
+                {
+                    *value = mask * pair[x];
+                }
+            }
         }
     }
 
@@ -71,13 +78,23 @@ impl View<'_> {
         }
     }
 
-    /// A grid of `side` by `side` points over the view, in the area's units of `unit` pixels.
-    fn points(&self, side: usize, unit: f32) -> impl Iterator<Item = Point> {
+    /// One of the area's planes, whose cells are `unit` pixels wide, at `side` by `side` points.
+    fn sample<T>(&self, plane: &Plane<T>, side: usize, unit: f32) -> Vec<T>
+    where
+        T: Copy + Default + Add<Output = T> + Mul<f32, Output = T>,
+    {
         let (turn, middle) = (self.pose.turn().unit(), (side as f32 - 1.0) / 2.0);
         let step = self.step * self.side as f32 / side as f32;
-        cells(side, side).map(move |(x, y)| {
-            let offset = (Point::new(x as f32 - middle, y as f32 - middle) * step).turned(turn);
+        let point = |x: f32, y: f32| {
+            let offset = (Point::new(x - middle, y - middle) * step).turned(turn);
             (self.pose.centre + offset - self.area.origin) * (1.0 / unit)
-        })
+        };
+        let mut values = Vec::with_capacity(side * side);
+        for (first, y) in cells(side.div_ceil(LANES), side).map(|(x, y)| (x * LANES, y)) {
+            let (left, y) = (first as f32, y as f32);
+            let lanes = plane.sample_lanes(|lane| point(left + f32::from(lane as u8), y));
+            values.extend(&lanes[..LANES.min(side - first)]);
+        }
+        values
     }
 }

@@ -3,34 +3,61 @@
 use crate::cursor::Cursor;
 use crate::error::{FormatError, Result};
 
+/// Codes of up to this many bits, which are nearly all, are looked up in one step.
+const SHORT: usize = 8;
+
 #[derive(Clone)]
 pub(crate) struct Table {
     /// How many codes have each length from 1 to 16.
     counts: [u8; 16],
     symbols: Vec<u8>,
+    /// By the next bits.
+    short_codes: [Option<Code>; 1 << SHORT],
+}
+
+#[derive(Clone, Copy)]
+struct Code {
+    length: u8,
+    symbol: u8,
 }
 
 impl Table {
     pub fn read(cursor: &mut Cursor) -> Result<Self> {
         let counts: [u8; 16] = cursor.array()?;
         let symbols = cursor.take(counts.iter().map(|&count| usize::from(count)).sum())?.to_vec();
-        Ok(Self { counts, symbols })
+        let table = Self { counts, symbols, short_codes: [None; _] };
+        let is_short = |code: &Code| usize::from(code.length) <= SHORT;
+        let short_code = |bits: usize| table.code(bits << (16 - SHORT)).filter(is_short);
+        Ok(Self { short_codes: std::array::from_fn(short_code), ..table })
     }
 
-    /// The codes are canonical: those of one length are consecutive numbers.
     pub fn symbol(&self, bits: &mut Bits) -> Result<u8> {
-        let (ahead, mut past_shorter_codes, mut skipped) = (bits.peek(16), 0, 0);
+        let ahead = bits.peek(16);
+        let Some(code) = self.short_codes[ahead >> (16 - SHORT)].or_else(|| self.code(ahead))
+        else {
+            bits.take(16)?;
+            return Err(FormatError::damaged(
+                bits.what,
+                "its data holds a code that its table lacks",
+            ));
+        };
+        bits.take(code.length.into())?;
+        Ok(code.symbol)
+    }
+
+    /// The code that these 16 bits begin with. Codes are canonical: those of one length are
+    /// consecutive numbers.
+    fn code(&self, ahead: usize) -> Option<Code> {
+        let (mut past_shorter_codes, mut skipped) = (0, 0);
         for (length, &count) in (1..).zip(&self.counts) {
             let (rank, count) =
                 (2 * past_shorter_codes + (ahead >> (16 - length) & 1), count.into());
             if rank < count {
-                bits.take(length)?;
-                return Ok(self.symbols[skipped + rank]);
+                return Some(Code { length, symbol: self.symbols[skipped + rank] });
             }
             (past_shorter_codes, skipped) = (rank - count, skipped + count);
         }
-        bits.take(16)?;
-        Err(FormatError::damaged(bits.what, "its data holds a code that its table lacks"))
+        None
     }
 }
 

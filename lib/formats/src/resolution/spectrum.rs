@@ -4,6 +4,7 @@ use std::f32::consts::{PI, TAU};
 
 use image::GrayImage;
 use ridgeline_fingerprint::Point;
+use ridgeline_fingerprint::vectorised::vectorised;
 
 /// The side of a window, in pixels.
 pub const SIDE: usize = 32;
@@ -69,13 +70,14 @@ impl Spectrum {
         let power = self.power(image, x, y)?;
         let weighted =
             |(row, column): (usize, usize)| power[row][column] * self.weights[row][column];
-        let half = (1..=TOP + 1).flat_map(|row| (1..=2 * TOP + 1).map(move |column| (row, column)));
-        let (mut total, mut peak) = (0.0, (1, 1));
-        for bin in half {
-            // The row of zero frequency is its own mirror image.
-            total += weighted(bin) * if bin.0 == 1 { 0.5 } else { 1.0 };
-            if weighted(bin) > weighted(peak) {
-                peak = bin;
+        let (mut total, mut peak, mut height) = (0.0, (1, 1), weighted((1, 1)));
+        for row in 1..TOP + 2 {
+            for bin in (1..2 * TOP + 2).map(|column| (row, column)) {
+                // The row of zero frequency is its own mirror image.
+                total += weighted(bin) * if row == 1 { 0.5 } else { 1.0 };
+                if weighted(bin) > height {
+                    (peak, height) = (bin, weighted(bin));
+                }
             }
         }
         let (mut energy, mut moment, mut share) = (0.0, 0.0, 0.0);
@@ -109,12 +111,22 @@ impl Spectrum {
             pixels.iter().zip(self.taper).map(|(line, taper)| tapered(line) * taper).sum();
         let mean = sum / (SIDE * SIDE / 4) as f32;
 
+        Some(vectorised(
+            #[inline(always)]
+            || self.transform(&pixels, mean),
+        ))
+    }
+
+    /// The power at each frequency, of the pixels less their mean.
+    #[inline(always)]
+    fn transform(&self, pixels: &[&[u8]; SIDE], mean: f32) -> [[f32; ACROSS]; DOWN] {
         let mut spectrum = [[[0.0_f32; ACROSS]; 2]; DOWN];
         for (line, down) in pixels.iter().zip(&self.waves) {
             let mut across = [[0.0_f32; ACROSS]; 2];
             for (&grey, waves) in line.iter().zip(&self.waves) {
-                let sums = across.as_flattened_mut().iter_mut().zip(waves.as_flattened());
-                sums.for_each(|(sum, wave)| *sum += (f32::from(grey) - mean) * wave);
+                for (sum, wave) in across.as_flattened_mut().iter_mut().zip(waves.as_flattened()) {
+                    *sum += (f32::from(grey) - mean) * wave;
+                }
             }
             for (row, [real, imaginary]) in spectrum.iter_mut().enumerate() {
                 let (cosine, sine) = (down[0][row + TOP], down[1][row + TOP]);
@@ -124,8 +136,8 @@ impl Spectrum {
                 }
             }
         }
-        Some(spectrum.map(|[real, imaginary]| {
+        spectrum.map(|[real, imaginary]| {
             std::array::from_fn(|at| real[at].powi(2) + imaginary[at].powi(2))
-        }))
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! The inverse wavelet transform, for any pair of symmetric filters.
 
+use ridgeline_fingerprint::vectorised::LANES;
+
 use super::faults::damaged;
 use super::subbands::Area;
 use super::tables::decimal;
@@ -52,17 +54,26 @@ impl Filters {
         let mut columns_merged = vec![0.0; area.width * area.height];
         for (y, merged) in columns_merged.chunks_exact_mut(area.width).enumerate() {
             for (from, weight) in self.taps(y, area.height, area.high_on_top) {
-                merged
-                    .iter_mut()
-                    .zip(&plane[row(from)])
-                    .for_each(|(sum, value)| *sum += weight * value);
+                add_weighted(merged, &plane[row(from)], weight);
             }
         }
+        // Rows go through the filters side by side, one in each lane.
         let taps: Vec<_> =
             (0..area.width).map(|x| self.taps(x, area.width, area.high_left)).collect();
-        for (y, line) in columns_merged.chunks_exact(area.width).enumerate() {
-            for (value, taps) in plane[row(y)].iter_mut().zip(&taps) {
-                *value = taps.iter().map(|&(from, weight)| weight * line[from]).sum();
+        let (mut columns, mut merged) = (vec![[0.0; LANES]; area.width], Vec::new());
+        for (top, lines) in (0..).step_by(LANES).zip(columns_merged.chunks(LANES * area.width)) {
+            for (lane, line) in (0..LANES).zip(lines.chunks_exact(area.width)) {
+                columns.iter_mut().zip(line).for_each(|(column, &value)| column[lane] = value);
+            }
+            merged.clear();
+            merged.extend(taps.iter().map(|taps| {
+                let mut sums = [0.0; LANES];
+                taps.iter()
+                    .for_each(|&(from, weight)| add_weighted(&mut sums, &columns[from], weight));
+                sums
+            }));
+            for (lane, y) in (0..LANES).zip(top..area.height) {
+                plane[row(y)].iter_mut().zip(&merged).for_each(|(value, sums)| *value = sums[lane]);
             }
         }
     }
@@ -88,6 +99,11 @@ impl Filters {
         }
         taps
     }
+}
+
+#[inline(always)]
+fn add_weighted(sums: &mut [f32], values: &[f32], weight: f32) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
 }
 
 /// The band's coefficients that lie `distance` from sample `at`. Low ones lie on even samples and
