@@ -4,6 +4,7 @@ use super::postings::Runs;
 use super::{PAGE, STRIP};
 use crate::prefetch::prefetch;
 
+/// How many cache lines of postings are asked for before they are read.
 const LINES_AHEAD: usize = 64;
 
 /// The postings that a kernel sifts at once. It may write this many, however few it keeps.

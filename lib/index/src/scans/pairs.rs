@@ -9,6 +9,7 @@ use crate::prefetch::prefetch;
 
 /// A batch takes no more voters once it has this many pairs, a megabyte of them.
 const PAIRS_A_BATCH: usize = 1 << 17;
+/// How many sites are asked for before they are read.
 const SITES_AHEAD: usize = 192;
 
 const UNUSED: Pair =
