@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::ops::{Add, Index, IndexMut, Mul};
 
 use ridgeline_fingerprint::Point;
-use ridgeline_fingerprint::vectorised::LANES;
+use ridgeline_fingerprint::vectorised::{LANES, lanes};
 
 #[derive(Clone)]
 pub(crate) struct Plane<T> {
@@ -58,15 +58,12 @@ impl<T: Copy + Default + Add<Output = T> + Mul<f32, Output = T>> Plane<T> {
     pub fn sample_lanes(&self, position: impl Fn(usize) -> Point) -> [T; LANES] {
         let (mut wholes, mut parts) = ([[0; LANES]; 2], [[0.0; LANES]; 2]);
         for lane in 0..LANES {
-            (wholes[0][lane], parts[0][lane]) = split(position(lane).x);
-            (wholes[1][lane], parts[1][lane]) = split(position(lane).y);
+            let Point { x, y } = position(lane);
+            (wholes[0][lane], parts[0][lane]) = split(x);
+            (wholes[1][lane], parts[1][lane]) = split(y);
         }
-        let (([xs, ys], [rights, downs]), mut values) =
-            (black_box((&wholes, &parts)), [T::default(); LANES]);
-        for lane in 0..LANES {
-            values[lane] = self.interpolate((xs[lane], rights[lane]), (ys[lane], downs[lane]));
-        }
-        values
+        let ([xs, ys], [rights, downs]) = black_box((&wholes, &parts));
+        lanes(|lane| self.interpolate((xs[lane], rights[lane]), (ys[lane], downs[lane])))
     }
 
     #[inline(always)]

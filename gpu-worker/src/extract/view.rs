@@ -32,11 +32,11 @@ impl View<'_> {
         let size = self.side * self.side;
         let turn = self.pose.turn().unit();
         let doubled = turn.turned(turn);
-        let cells = self.sample(&self.area.cells, self.side, CELL);
-        for (number, plane) in (0..CELL_PLANES).zip(planes.chunks_mut(size)) {
-            for (value, cell) in plane.iter_mut().zip(&cells) {
-                let flow = cell.flow.unturned(doubled);
-                *value = [flow.x, flow.y, cell.mask, cell.frequency][number];
+        for (index, cell) in self.sample(&self.area.cells, self.side, CELL).iter().enumerate() {
+            let flow = cell.flow.unturned(doubled);
+            let values = [flow.x, flow.y, cell.mask, cell.frequency];
+            for (plane, value) in planes.chunks_mut(size).zip(values) {
+                plane[index] = value;
             }
         }
         if let Some(planes) = planes.get_mut(CELL_PLANES * size..) {
@@ -47,13 +47,10 @@ impl View<'_> {
     pub fn draw_ridges(&self, mask: &[f32], planes: &mut [f32]) {
         let side = 2 * self.side;
         let ridges = self.sample(&self.area.ridges, side, CELL / SAMPLES as f32);
-        for ((x, y), plane) in cells(2, 2).zip(planes.chunks_mut(mask.len())) {
-            let rows = plane.chunks_mut(self.side).zip(mask.chunks(self.side));
-            for ((row, mask), ridges) in rows.zip(ridges.chunks(side).skip(y).step_by(2)) {
-                for ((value, mask), pair) in row.iter_mut().zip(mask).zip(ridges.as_chunks::<2>().0)
-                {
-                    *value = mask * pair[x];
-                }
+        for (y, row) in ridges.chunks(side).enumerate() {
+            for (x, ridge) in row.iter().enumerate() {
+                let cell = y / 2 * self.side + x / 2;
+                planes[(y % 2 * 2 + x % 2) * mask.len() + cell] = mask[cell] * ridge;
             }
         }
     }

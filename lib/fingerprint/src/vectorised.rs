@@ -20,7 +20,7 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 
 /// Unlike `std::array::from_fn`, it is always inlined.
 #[inline(always)]
-pub(crate) fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; LANES] {
+pub fn lanes<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; LANES] {
     let mut values = [T::default(); LANES];
     for (lane, own) in values.iter_mut().enumerate() {
         *own = value(lane);

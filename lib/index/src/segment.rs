@@ -28,7 +28,8 @@ impl Segment {
         entries: impl IntoIterator<Item = &'a IndexEntry>,
         mut minutiae: MinutiaIndexWriter,
     ) -> Self {
-        let mut patches = PatchVectors::default();
+        let entries = entries.into_iter();
+        let mut patches = PatchVectors::with_capacity(entries.size_hint().0);
         for entry in entries {
             assert!(patches.len() < MAX_PRINTS, "a segment holds at most {MAX_PRINTS} prints");
             minutiae.push(patches.len() as u16, entry);

@@ -13,15 +13,22 @@ pub const SIFTED_AT_ONCE: usize = 32;
 /// For each strip of a page, 1 if it is reached and 0 if not.
 pub type Reached = [u8; PAGE / STRIP];
 
-/// The low 16 bits of the minutiae that were met in one page.
+/// The low 16 bits of the minutiae that were met in one page, voter after voter.
 #[derive(Default)]
 pub struct Kept {
     /// Past `count` it is working space.
     minutiae: Vec<u16>,
     pub count: usize,
+    /// Where each voter's minutiae end.
+    pub ends: Vec<usize>,
 }
 
 impl Kept {
+    pub fn clear(&mut self) {
+        self.count = 0;
+        self.ends.clear();
+    }
+
     pub fn minutiae(&self) -> &[u16] {
         &self.minutiae[..self.count]
     }
@@ -40,7 +47,7 @@ pub fn sift(
     let mut ahead = lists.iter().flat_map(|list| list.0.iter().step_by(SIFTED_AT_ONCE));
     ahead.by_ref().take(LINES_AHEAD).for_each(prefetch);
     for (page, postings) in lists.iter().copied().flatten() {
-        let (reached, Kept { minutiae, count }) = (&reached[page], &mut kept[page]);
+        let (reached, Kept { minutiae, count, .. }) = (&reached[page], &mut kept[page]);
         let room = *count + postings.len() + SIFTED_AT_ONCE;
         if minutiae.len() < room {
             minutiae.resize(2 * room, 0);

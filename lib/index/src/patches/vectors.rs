@@ -3,7 +3,7 @@
 use ridgeline_fingerprint::patches::{PATCHES, Patches};
 
 use super::{BLOCK_PRINTS, SignBlock, TILE_LANES, Tile, Vector};
-use crate::pages::{collect_on_huge_pages, on_huge_pages};
+use crate::pages::on_huge_pages;
 
 /// Zero where a patch is not valid.
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl PatchVectors {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.prints = collect_on_huge_pages(std::mem::take(&mut self.prints).into_iter());
+        self.prints.shrink_to_fit();
         self.signs.shrink_to_fit();
     }
 

@@ -100,14 +100,12 @@ fn find_in_batch(
         voter.mark_strips(&index.sites, &mut by_one);
         reached.iter_mut().zip(&by_one).for_each(|(all, &one)| *all |= u64::from(one) << number);
     }
-    let (mut found, mut sites) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
     let pages = index.signs.chunks(PAGE / signs::LANES).zip(reached.chunks(PAGE / STRIP));
     for ((signs, reached), page) in pages.zip(index.sites.all().chunks(PAGE)) {
         kernel.find_similar(Strips { signs, sites: page, tables, reached }, &mut found);
-        // A loop of its own, so that the cache misses overlap.
-        sites.extend(found.iter().map(|it| page.get(it.minutia as usize).copied()));
-        for (similar, site) in found.drain(..).zip(sites.drain(..)) {
-            if let Some(site) = site {
+        for similar in found.drain(..) {
+            if let Some(&site) = page.get(similar.minutia as usize) {
                 take(similar.voter.into(), Pair { site, shared: similar.closeness });
             }
         }

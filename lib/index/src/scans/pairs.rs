@@ -18,10 +18,8 @@ const UNUSED: Pair =
 /// Keeps its buffers from one batch of voters to the next.
 #[derive(Default)]
 pub struct PairFinder {
-    /// For each page, voter after voter.
+    /// For each page.
     kept: Vec<Kept>,
-    /// For each page, where each voter's minutiae end.
-    ends: Vec<Vec<usize>>,
     /// For each minutia of a page. All zero between voters.
     shared: Vec<u8>,
     /// Voter after voter.
@@ -41,9 +39,7 @@ impl PairFinder {
     ) -> Vec<&[Pair]> {
         let pages = sites.all().len().div_ceil(PAGE);
         self.kept.resize_with(pages, Kept::default);
-        self.kept.iter_mut().for_each(|kept| kept.count = 0);
-        self.ends.resize_with(pages, Vec::new);
-        self.ends.iter_mut().for_each(Vec::clear);
+        self.kept.iter_mut().for_each(Kept::clear);
 
         let mut count = 0;
         self.starts = vec![0];
@@ -51,7 +47,7 @@ impl PairFinder {
             let mut reached = vec![[0; _]; pages];
             voter.mark_strips(sites, reached.as_flattened_mut());
             kernel.sift(&lists.find_all(&voter.terms), &reached, &mut self.kept);
-            self.ends.iter_mut().zip(&self.kept).for_each(|(ends, kept)| ends.push(kept.count));
+            self.kept.iter_mut().for_each(|kept| kept.ends.push(kept.count));
             count = self.kept.iter().map(|kept| kept.count).sum();
             self.starts.push(count);
             if count >= PAIRS_A_BATCH {
@@ -71,7 +67,7 @@ impl PairFinder {
     /// Takes all voters through one page, so that its sites stay in the cache. `cursors` say where
     /// each voter's next pair goes.
     fn pair_up(&mut self, page: usize, sites: &[Site], cursors: &mut [usize]) {
-        let (minutiae, ends) = (self.kept[page].minutiae(), &self.ends[page]);
+        let (minutiae, ends) = (self.kept[page].minutiae(), &self.kept[page].ends);
         let mut ahead = minutiae.iter().map(|&minutia| &sites[usize::from(minutia)]);
         ahead.by_ref().take(SITES_AHEAD).for_each(prefetch);
         let shared = &mut self.shared[..PAGE];
