@@ -20,7 +20,7 @@ pub(super) enum Provider {
 }
 
 /// The threads on which a session runs.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Threads {
     /// The caller's alone.
     Own,

@@ -1,6 +1,6 @@
 //! One network's sessions. A session runs one input at a time.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ort::session::Session;
@@ -29,23 +29,24 @@ impl Drop for Extraction {
     }
 }
 
-/// The CPU has as many sessions as have been needed at once.
+/// The CPU has as many sessions as have been needed at once, and no more, since each keeps the memory
+/// of its largest run. Only the first uses the shared threads.
 pub(super) struct OnCpu {
     processor: Processor,
     onnx: Vec<u8>,
-    /// By their [`Threads`].
-    idle: [Mutex<Vec<Session>>; 2],
+    has_session: AtomicBool,
+    idle: Mutex<Vec<(Threads, Session)>>,
 }
 
 impl OnCpu {
     /// A `lazy` network is only validated now, and is made ready at its first run.
     pub fn load(processor: Processor, onnx: &[u8], lazy: bool) -> Result<Self, Failure> {
-        let loaded = Self { processor, onnx: onnx.to_vec(), idle: Default::default() };
+        let (has_session, idle) = Default::default();
+        let loaded = Self { processor, onnx: onnx.to_vec(), has_session, idle };
         if lazy {
             processor.validate(onnx)?;
         } else {
-            let session = processor.session(onnx, Threads::Shared)?;
-            lock(&loaded.idle[Threads::Shared as usize]).push(session);
+            lock(&loaded.idle).push(loaded.new_session()?);
         }
         Ok(loaded)
     }
@@ -53,21 +54,23 @@ impl OnCpu {
     /// A lone print gets the help of idle cores. Several are done sooner with a core each.
     pub fn run(&self, shape: &[usize], input: &[f32]) -> Result<Vec<f32>, Failure> {
         let is_alone = EXTRACTIONS.load(Ordering::Relaxed) <= 1;
-        self.run_on(if is_alone { Threads::Shared } else { Threads::Own }, shape, input)
+        let taken = self.take_idle(if is_alone { Threads::Shared } else { Threads::Own });
+        let (threads, mut session) = taken.map_or_else(|| self.new_session(), Ok)?;
+        let output = processor::run(&mut session, shape, input);
+        lock(&self.idle).push((threads, session));
+        output
     }
 
-    fn run_on(
-        &self,
-        threads: Threads,
-        shape: &[usize],
-        input: &[f32],
-    ) -> Result<Vec<f32>, Failure> {
-        let idle = &self.idle[threads as usize];
-        let taken = lock(idle).pop();
-        let mut session = taken.map_or_else(|| self.processor.session(&self.onnx, threads), Ok)?;
-        let output = processor::run(&mut session, shape, input)?;
-        lock(idle).push(session);
-        Ok(output)
+    fn take_idle(&self, preferred: Threads) -> Option<(Threads, Session)> {
+        let mut idle = lock(&self.idle);
+        let best = (0..idle.len()).max_by_key(|&at| idle[at].0 == preferred)?;
+        Some(idle.remove(best))
+    }
+
+    fn new_session(&self) -> Result<(Threads, Session), Failure> {
+        let is_first = !self.has_session.swap(true, Ordering::Relaxed);
+        let threads = if is_first { Threads::Shared } else { Threads::Own };
+        Ok((threads, self.processor.session(&self.onnx, threads)?))
     }
 }
 
@@ -181,13 +184,28 @@ mod tests {
         ] {
             let onnx = &models.files()[file];
             let input = Vec::from_iter((0..shape.iter().product()).map(|_: usize| random.random()));
-            let network = OnCpu::load(cpu(), onnx, true).unwrap();
-            let plain = network.run_on(Threads::Own, shape, &input).unwrap();
-            assert!(network.run_on(Threads::Shared, shape, &input).unwrap() == plain, "{file}");
+            let run_on = |threads| {
+                processor::run(&mut cpu().session(onnx, threads).unwrap(), shape, &input).unwrap()
+            };
+            let plain = run_on(Threads::Own);
+            assert!(run_on(Threads::Shared) == plain, "{file}");
             let padded = OnGpus::load(&[stand_in()], onnx).unwrap().run(shape, &input).unwrap();
             assert_eq!(plain.len(), padded.len(), "{file}");
             assert!(plain.iter().zip(&padded).all(|(a, b)| (a - b).abs() < 1e-4), "{file}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs ONNX Runtime"]
+    fn runs_in_turn_use_one_session_however_many_prints_are_in_hand() {
+        let onnx = Models::builtin().files()[models::FRONT_END].clone();
+        let network = OnCpu::load(cpu(), &onnx, false).unwrap();
+        let mut extractions = Vec::new();
+        for _ in 0..3 {
+            extractions.push(Extraction::begin());
+            network.run(&[1, 1, 32, 32], &[0.5; 32 * 32]).unwrap();
+        }
+        assert_eq!(lock(&network.idle).len(), 1);
     }
 
     #[test]
