@@ -25,7 +25,7 @@ use looks::Looks;
 use ridge_map::RidgeMap;
 use scene::Scene;
 
-use crate::inference::{Extraction, Network, NetworkError};
+use crate::inference::{Network, NetworkError};
 use crate::{Content, Impression, Markup, Mirror, ModelError, Models, Runtime, models};
 
 #[derive(Debug, thiserror::Error)]
@@ -99,7 +99,6 @@ impl Extractor {
 
     /// The features of a gallery print, which is one finger and most likely upright.
     pub fn template(&self, impression: &Impression) -> Result<Template, ExtractError> {
-        let _extraction = Extraction::begin();
         let scene = Scene::new(impression, &Markup::default(), false)?;
         let finger = areas::whole_finger(&self.ridge_map(&scene, Looks::Once)?)?;
         let pose = pose::Belief::about(&self.pose, &finger, pose::upright_prior)?.likeliest();
@@ -121,7 +120,6 @@ impl Extractor {
         impression: &Impression,
         markup: &Markup,
     ) -> Result<(Probe, Vec<f32>), ExtractError> {
-        let _extraction = Extraction::begin();
         let sides: &[bool] = match markup.mirror {
             Mirror::No => &[false],
             Mirror::Yes => &[true],
@@ -136,7 +134,6 @@ impl Extractor {
         impression: &Impression,
         markup: &Markup,
     ) -> Result<Inspection, ExtractError> {
-        let _extraction = Extraction::begin();
         let side = self.read_side(impression, markup, false)?;
         let (probe, _) = self.probe_of(std::slice::from_ref(&side))?;
         let (scene, map) = side;

@@ -13,7 +13,6 @@ use std::fmt;
 use library::Unavailable;
 pub use library::silence_telemetry;
 use onnx_runtime::OnnxRuntime;
-pub(crate) use sessions::Extraction;
 use sessions::{OnCpu, OnGpus};
 
 use crate::models::LATENT_FRONT_END;

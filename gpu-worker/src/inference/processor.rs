@@ -20,7 +20,7 @@ pub(super) enum Provider {
 }
 
 /// The threads on which a session runs.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) enum Threads {
     /// The caller's alone.
     Own,

@@ -1,6 +1,6 @@
 //! One network's sessions. A session runs one input at a time.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ort::session::Session;
@@ -10,39 +10,18 @@ use super::batcher::{Batcher, lock};
 use super::fixed_rows::{self, ROW_COUNTS};
 use super::processor::{self, Processor, Provider, Threads};
 
-/// The prints that this process is extracting.
-static EXTRACTIONS: AtomicUsize = AtomicUsize::new(0);
-
-/// Counts a print as being extracted, until it is dropped.
-pub(crate) struct Extraction(());
-
-impl Extraction {
-    pub fn begin() -> Self {
-        EXTRACTIONS.fetch_add(1, Ordering::Relaxed);
-        Self(())
-    }
-}
-
-impl Drop for Extraction {
-    fn drop(&mut self) {
-        EXTRACTIONS.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 /// The CPU has as many sessions as have been needed at once, and no more, since each keeps the memory
-/// of its largest run. Only the first uses the shared threads.
+/// of its largest run. All use the shared threads: a mix of kinds makes scores depend on the load.
 pub(super) struct OnCpu {
     processor: Processor,
     onnx: Vec<u8>,
-    has_session: AtomicBool,
-    idle: Mutex<Vec<(Threads, Session)>>,
+    idle: Mutex<Vec<Session>>,
 }
 
 impl OnCpu {
     /// A `lazy` network is only validated now, and is made ready at its first run.
     pub fn load(processor: Processor, onnx: &[u8], lazy: bool) -> Result<Self, Failure> {
-        let (has_session, idle) = Default::default();
-        let loaded = Self { processor, onnx: onnx.to_vec(), has_session, idle };
+        let loaded = Self { processor, onnx: onnx.to_vec(), idle: Mutex::default() };
         if lazy {
             processor.validate(onnx)?;
         } else {
@@ -51,26 +30,16 @@ impl OnCpu {
         Ok(loaded)
     }
 
-    /// A lone print gets the help of idle cores. Several are done sooner with a core each.
     pub fn run(&self, shape: &[usize], input: &[f32]) -> Result<Vec<f32>, Failure> {
-        let is_alone = EXTRACTIONS.load(Ordering::Relaxed) <= 1;
-        let taken = self.take_idle(if is_alone { Threads::Shared } else { Threads::Own });
-        let (threads, mut session) = taken.map_or_else(|| self.new_session(), Ok)?;
-        let output = processor::run(&mut session, shape, input);
-        lock(&self.idle).push((threads, session));
-        output
+        let taken = lock(&self.idle).pop();
+        let mut session = taken.map_or_else(|| self.new_session(), Ok)?;
+        let output = processor::run(&mut session, shape, input)?;
+        lock(&self.idle).push(session);
+        Ok(output)
     }
 
-    fn take_idle(&self, preferred: Threads) -> Option<(Threads, Session)> {
-        let mut idle = lock(&self.idle);
-        let best = (0..idle.len()).max_by_key(|&at| idle[at].0 == preferred)?;
-        Some(idle.remove(best))
-    }
-
-    fn new_session(&self) -> Result<(Threads, Session), Failure> {
-        let is_first = !self.has_session.swap(true, Ordering::Relaxed);
-        let threads = if is_first { Threads::Shared } else { Threads::Own };
-        Ok((threads, self.processor.session(&self.onnx, threads)?))
+    fn new_session(&self) -> Result<Session, Failure> {
+        self.processor.session(&self.onnx, Threads::Shared)
     }
 }
 
@@ -197,12 +166,10 @@ mod tests {
 
     #[test]
     #[ignore = "needs ONNX Runtime"]
-    fn runs_in_turn_use_one_session_however_many_prints_are_in_hand() {
+    fn runs_in_turn_use_one_session() {
         let onnx = Models::builtin().files()[models::FRONT_END].clone();
         let network = OnCpu::load(cpu(), &onnx, false).unwrap();
-        let mut extractions = Vec::new();
         for _ in 0..3 {
-            extractions.push(Extraction::begin());
             network.run(&[1, 1, 32, 32], &[0.5; 32 * 32]).unwrap();
         }
         assert_eq!(lock(&network.idle).len(), 1);
